@@ -1,0 +1,23 @@
+"""Every stated limit, in one place. docs/limits.md lists them for users."""
+
+KIB = 1024
+MIB = 1024 * KIB
+
+EVENT_BYTES = 1 * MIB
+VALUE_BYTES = 2 * MIB  # one output, one child's context, one remote task's input
+RECORD_BYTES = 8 * MIB  # max.message.bytes of our own topics
+JSON_DEPTH = 100
+KEY_CHARS = 1024
+ERROR_CHARS = 4000
+
+DEFINITION_BYTES = 8 * MIB
+DEFINITION_NODES = 500_000  # after aliases are expanded
+STEP_DEPTH = 32
+
+FAN_OUT = 100_000
+QUEUED_FIRINGS = 10_000
+QUEUED_MESSAGES = 100_000  # in one channel
+UNPROMPTED_RUNS = 10_000  # repeats that the case itself triggers, with no outside input between them
+STEPS_PER_TURN = 2_000_000
+UNTIL_PASSES = 1_000
+RECURSION_DEPTH = 100

@@ -1,0 +1,92 @@
+"""JSON values, with numbers kept exact and nesting bounded."""
+
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+
+from quorumbus import limits
+
+Json = Any
+JsonObject = dict[str, Any]
+
+
+class BadValue(ValueError):
+    """A value that is not JSON, or is past a limit."""
+
+
+def exact_number(text: str) -> float | Decimal:
+    """A float where that loses no digit, else a Decimal."""
+    number = float(text)
+    return number if repr(number) == text or Decimal(repr(number)) == Decimal(text) else Decimal(text)
+
+
+encode = msgspec.json.Encoder(decimal_format="number").encode
+decode = msgspec.json.Decoder(float_hook=exact_number).decode
+_encode_sorted = msgspec.json.Encoder(decimal_format="number", order="sorted").encode
+
+
+def parse(text: bytes) -> Json:
+    """Decodes JSON from outside, refusing nesting that would crash jq."""
+    try:
+        value = decode(text)
+    except RecursionError:
+        raise _too_deep() from None
+    except (ValueError, ArithmeticError) as error:
+        raise BadValue(f"not valid JSON: {error}") from None
+    if text.count(b"{") + text.count(b"[") > limits.JSON_DEPTH:
+        _check_depth(value)
+    return value
+
+
+def dump(value: object, what: str) -> bytes:
+    """Encodes a value that is about to be stored or sent, within the size limit."""
+    try:
+        text = encode(value)
+    except RecursionError:
+        raise _too_deep() from None
+    except (TypeError, ValueError) as error:
+        raise BadValue(f"{what} is not JSON: {error}") from None
+    if len(text) > limits.VALUE_BYTES:
+        raise BadValue(f"{what} is {len(text):,} bytes, over the limit of {limits.VALUE_BYTES:,}")
+    return text
+
+
+def copy(value: Json) -> Json:
+    return decode(encode(value))
+
+
+def canonical(value: Json) -> bytes:
+    """Equal for equal JSON values, whatever their key order, and whether 1 is written 1.0."""
+    return _encode_sorted(_whole_numbers(value))
+
+
+def same(left: Json, right: Json) -> bool:
+    """JSON equality: Python alone takes true for 1."""
+    return bool(left == right) and canonical(left) == canonical(right)
+
+
+def as_text(value: Json) -> str:
+    return value if isinstance(value, str) else encode(value).decode()
+
+
+def _whole_numbers(value: Json) -> Json:
+    if isinstance(value, dict):
+        return {key: _whole_numbers(member) for key, member in value.items()}
+    if isinstance(value, list):
+        return [_whole_numbers(member) for member in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _check_depth(value: Json) -> None:
+    level = [value]
+    for _ in range(limits.JSON_DEPTH + 1):
+        containers = [member for member in level if isinstance(member, dict | list)]
+        if not containers:
+            return
+        level = [inner for c in containers for inner in (c.values() if isinstance(c, dict) else c)]
+    raise _too_deep()
+
+
+def _too_deep() -> BadValue:
+    return BadValue(f"nested deeper than {limits.JSON_DEPTH} levels")
