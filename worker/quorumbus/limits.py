@@ -7,11 +7,13 @@ EVENT_BYTES = 1 * MIB
 VALUE_BYTES = 2 * MIB  # one output, one child's context, one remote task's input
 RECORD_BYTES = 8 * MIB  # max.message.bytes of our own topics
 JSON_DEPTH = 100
+NUMBER_DIGITS = 1000  # of a number in a definition or a script
 KEY_CHARS = 1024
 ERROR_CHARS = 4000
 
 DEFINITION_BYTES = 8 * MIB
 DEFINITION_NODES = 500_000  # after aliases are expanded
+DEFINITION_DEPTH = 200  # maps and lists inside each other; a nested step takes up to four
 STEP_DEPTH = 32
 
 FAN_OUT = 100_000

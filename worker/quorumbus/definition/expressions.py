@@ -11,7 +11,7 @@ from quorumbus.values import Json
 
 # Modules can only be imported at the very start of a program, so any prelude shuts out files.
 _PRELUDE = (
-    "def env: {}; {} as $ENV | def input: error(\"no more inputs\"); def inputs: empty; "
+    'def env: {}; {} as $ENV | def input: error("no more inputs"); def inputs: empty; '
     'def modulemeta: error("modules are not available"); def get_search_list: []; '
     'def halt: error("halted"); def halt_error: error; def halt_error($code): error; '
 )

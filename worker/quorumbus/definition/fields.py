@@ -1,13 +1,17 @@
 """The base class and the field types that all definition models share."""
 
 from datetime import timedelta
+from functools import cache
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 from quorumbus import times
 from quorumbus.definition.expressions import compile_jq
+
+FROM_FILE = {"from_file": True}
+"""The validation context in which shorthands that only Python has are refused."""
 
 
 class Model(BaseModel):
@@ -27,6 +31,17 @@ class Model(BaseModel):
 class Described(Model):
     description: str | None = None
     """For people; it changes nothing."""
+
+
+@cache
+def spellings(model: type[BaseModel]) -> dict[str, tuple[str, ...]]:
+    """Each field's keys in a file, the usual one first."""
+    model.model_rebuild()
+    found = {}
+    for name, field in model.model_fields.items():
+        alias = field.validation_alias or name
+        found[name] = tuple(map(str, alias.choices if isinstance(alias, AliasChoices) else [alias]))
+    return found
 
 
 def _duration(value: object) -> str:
@@ -56,7 +71,9 @@ def _lower(value: object) -> object:
 Upper = BeforeValidator(_upper)
 Lower = BeforeValidator(_lower)
 
-Name = Annotated[str, Field(pattern=r"^\w[\w.\- ]*$", max_length=200)]
+NAME_PATTERN = r"^\w[\w.\- ]*$"
+NAME_RULE = "start with a letter or digit, and use only letters, digits, spaces, `_`, `.` and `-`"
+Name = Annotated[str, Field(pattern=NAME_PATTERN, max_length=200)]
 Text = Annotated[str, Field(min_length=1)]
 Version = Annotated[str, Field(coerce_numbers_to_str=True)]
 Count = Annotated[int, Field(ge=1, strict=True)]
