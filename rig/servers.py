@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import docker
+import docker  # type: ignore[import-untyped]
 from testcontainers.core.container import DockerContainer
 from testcontainers.core.wait_strategies import LogMessageWaitStrategy
 
@@ -53,7 +53,9 @@ def _docker_runs() -> bool:
 
 
 def _container(image: str, inside: int, outside: int, started: str) -> DockerContainer:
-    container = DockerContainer(image).with_bind_ports(inside, (LOOPBACK, outside))  # type: ignore[arg-type]
+    container = DockerContainer(image)
+    # with_bind_ports can only publish on every interface; Docker's client takes an address too.
+    container.ports[str(inside)] = (LOOPBACK, outside)  # type: ignore[assignment]
     return container.waiting_for(LogMessageWaitStrategy(started))
 
 
