@@ -1,0 +1,1 @@
+"""The trade workload on quorumbus and on Restate, under one harness: `make bench`."""
