@@ -115,6 +115,5 @@ def pod_process(manifests, component, folder, secrets, extra_args=()):
         project(files, mounts[volume["name"]])
     env = environment(container, secrets)
     command = [expand(word, env) for word in container["command"] + container["args"]]
-    return Process(
-        [*command, *extra_args], folder / f"{component}.log", env={**IMAGE_ENV, **env}, cwd=IMAGE_WORKDIR
-    )
+    cwd = folder if component == "redis" else IMAGE_WORKDIR
+    return Process([*command, *extra_args], folder / f"{component}.log", env={**IMAGE_ENV, **env}, cwd=cwd)
