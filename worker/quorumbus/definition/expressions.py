@@ -39,8 +39,10 @@ class Expression:
         if self._path is not None:
             found = subject
             for key in self._path:
+                if found is None:
+                    return None
                 if not isinstance(found, dict):
-                    break
+                    break  # jq words the error
                 found = found.get(key)
             else:
                 return found
@@ -59,6 +61,8 @@ class Expression:
     def _compile(self, binding: str) -> jq._Program:
         # jq keeps a number's digits only while it stays inside jq, so results leave as text.
         try:
+            if ")" in self.source:  # it must stand alone, or `.a) | (.b` would reach out of the wrapper
+                jq.compile(f"{_PRELUDE}{binding}\n{self.source}")
             self._program = jq.compile(f"{_PRELUDE}{binding}[first(\n{self.source}\n)][0] | tojson")
         except ValueError as error:
             cause = _COMPILER_NOISE.sub("", str(error).splitlines()[0])

@@ -2,10 +2,20 @@
 
 from datetime import timedelta
 from functools import cache
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Generic, Literal, TypeVar
 
-from pydantic import AfterValidator, AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import (
+    AfterValidator,
+    AliasChoices,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    GetCoreSchemaHandler,
+    WithJsonSchema,
+)
 from pydantic.alias_generators import to_camel
+from pydantic_core import CoreSchema
 
 from quorumbus import times
 from quorumbus.definition.expressions import compile_jq
@@ -31,6 +41,29 @@ class Model(BaseModel):
 class Described(Model):
     description: str | None = None
     """For people; it changes nothing."""
+
+
+Stored = TypeVar("Stored")
+Shorthand = TypeVar("Shorthand")
+
+if TYPE_CHECKING:
+
+    class Accepts(Generic[Stored, Shorthand]):
+        """Tells a type checker that a field is read as `Stored`, and may also be given as `Shorthand`."""
+
+        def __get__(self, model: object, owner: object) -> Stored: ...
+        def __set__(self, model: object, value: Stored | Shorthand) -> None: ...
+
+else:
+
+    class Accepts:
+        def __class_getitem__(cls, types):
+            return types[0]
+
+
+def default(value: object = None) -> Any:
+    """The default of an `Accepts` field, which a type checker would not take for a descriptor."""
+    return value
 
 
 @cache
@@ -75,11 +108,18 @@ NAME_PATTERN = r"^\w[\w.\- ]*$"
 NAME_RULE = "start with a letter or digit, and use only letters, digits, spaces, `_`, `.` and `-`"
 Name = Annotated[str, Field(pattern=NAME_PATTERN, max_length=200)]
 Text = Annotated[str, Field(min_length=1)]
-Version = Annotated[str, Field(coerce_numbers_to_str=True)]
+Version = Annotated[str, Field(coerce_numbers_to_str=True), WithJsonSchema({"type": ["string", "number"]})]
 Count = Annotated[int, Field(ge=1, strict=True)]
-Duration = Annotated[str, BeforeValidator(_duration)]
-Jq = Annotated[str, BeforeValidator(_literal_as_text), AfterValidator(_jq)]
-Condition = Annotated[str, BeforeValidator(_literal_as_text)]
+_DURATION_SHAPE = r"^((\d+(\.\d+)?(ms|[dhms]) ?)+|[Pp]([Tt]?\d+(\.\d+)?[WDHMSwdhms])+)$"
+Duration = Annotated[
+    str,
+    BeforeValidator(_duration),
+    WithJsonSchema({"type": "string", "pattern": _DURATION_SHAPE, "examples": ["30s", "1h30m", "PT48H"]}),
+]
+OptionalDuration = Accepts[Duration | None, timedelta]
+_TextOrLiteral = BeforeValidator(_literal_as_text, json_schema_input_type=str | bool)
+Jq = Annotated[str, _TextOrLiteral, AfterValidator(_jq)]
+Condition = Annotated[str, _TextOrLiteral]
 """jq in which each ${...} is bound as a value."""
 Template = Any
 """Any JSON value, whose strings may hold ${...}."""
@@ -92,14 +132,25 @@ Strategy = Annotated[Literal["choreography", "sequential"], Lower]
 class Retry(Model):
     max: Count = 1
     """Attempts in all."""
-    delay: Duration = "1s"
+    delay: Accepts[Duration, timedelta] = default("1s")
+    """The pause after the first failed attempt."""
     backoff: Annotated[Literal["fixed", "exponential", "exponential-with-jitter"], Lower] = "fixed"
-    max_delay: Duration | None = None
+    """`exponential` doubles the pause each time."""
+    max_delay: OptionalDuration = default()
+    """The longest pause."""
 
 
 def shorthand(key: str, kind: type) -> BeforeValidator:
     """Lets a scalar stand for the map that holds it under `key`."""
-    return BeforeValidator(lambda value: {key: value} if isinstance(value, kind) else value)
+    return _Shorthand(lambda value: {key: value} if isinstance(value, kind) else value, kind)
+
+
+class _Shorthand(BeforeValidator):
+    def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+        return BeforeValidator(self.func, self.json_schema_input_type | source).__get_pydantic_core_schema__(
+            source, handler
+        )
 
 
 RetryField = Annotated[Retry, shorthand("max", int)]
+OptionalRetry = Accepts[RetryField | None, int]

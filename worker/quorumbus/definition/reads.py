@@ -40,7 +40,8 @@ def top_level_keys(source: str) -> frozenset[str] | None:
                 piped_at = None
             del brackets[-1:]
         elif piped_at is not None:
-            continue
+            if piped_at == len(brackets) and kind != "string" and text.endswith(":"):
+                return None  # the end of a slice sees the input again
         elif kind == "pipe" and brackets[-1:] != ["{"]:
             piped_at = len(brackets)
         elif kind in ("field", "string"):  # {"a"} is short for {"a": .a}

@@ -1,4 +1,5 @@
 """Steps as they are written."""
+# ruff: noqa: RUF012  (pydantic copies mutable defaults)
 
 from __future__ import annotations
 
@@ -7,45 +8,57 @@ from typing import Annotated, Any
 from pydantic import Field, model_validator
 
 from quorumbus.definition.fields import (
+    Accepts,
     Condition,
     Count,
     Described,
-    Duration,
     Jq,
     Model,
     Name,
     OnThreshold,
-    RetryField,
+    OptionalDuration,
+    OptionalRetry,
     Template,
     Text,
+    default,
     shorthand,
 )
 
 
 class Barrier(Model):
-    await_: list[Name] = Field(alias="await", min_length=1)
-    timeout: Duration | None = None
+    await_: Annotated[list[Name], Field(alias="await", min_length=1)]
+    """Named steps that must end, however."""
+    timeout: OptionalDuration = default()
 
 
 class StepQuorum(Model):
     of: list[Name] = Field(min_length=1)
+    """The members: named steps."""
     required: Count | None = None
     """All by default."""
     mandatory: list[Name] = []
+    """Members that must be among those completed."""
     agree_on: Jq | None = None
+    """jq over a member's output. Only equal answers count together."""
     on_threshold_reached: OnThreshold = "KEEP"
-    timeout: Duration | None = None
+    """CANCEL stops the members that are still open."""
+    timeout: OptionalDuration = default()
 
 
 class StepForEach(Model):
-    in_: Template = Field(alias="in")
-    as_: Name = Field("item", alias="as")
+    in_: Annotated[Template, Field(alias="in")]
+    """A list, or one reference to a list."""
+    as_: Annotated[Name, Field(alias="as")] = "item"
+    """The element is ${each.AS}."""
     parallel: bool = False
+    """Runs all the elements at once."""
 
 
 class Loop(Model):
     count: Count | None = None
+    """Passes; with `until`, the most."""
     until: Condition | None = None
+    """A condition, tested after each pass."""
 
 
 class Semaphore(Model):
@@ -62,9 +75,12 @@ class Publish(Model):
 
 class MatchCase(Model):
     pattern: Template = None
+    """A scalar is equality, a list any-of, a map a subset."""
     guard: Condition | None = None
+    """A condition that must hold too."""
     steps: list[Step] | None = None
     default: list[Step] | None = None
+    """Steps for when no case fits."""
 
     @model_validator(mode="before")
     @classmethod
@@ -76,8 +92,11 @@ class MatchCase(Model):
 
 class SelectBranch(Model):
     subscribe: Name | None = None
+    """Ready when this channel holds a message."""
     wait: Name | None = None
-    after: Duration | None = None
+    """Ready once this signal has fired."""
+    after: OptionalDuration = default()
+    """Ready after this time."""
     steps: list[Step] = []
 
 
@@ -88,31 +107,56 @@ class Step(Described):
     """A name, which makes the step a plan item."""
 
     action: Name | None = None
+    """Kind: calls this capability."""
     data: Template = None
+    """The action's input."""
     block: list[Step] | None = None
+    """Kind: runs steps in order, until one fails."""
     parallel: list[Step] | None = None
-    if_: Condition | None = Field(None, alias="if")
+    """Kind: runs steps at once, and waits for all."""
+    if_: Annotated[Condition | None, Field(alias="if")] = None
+    """Kind: runs `then` if this condition holds, and `else` if not."""
     then: list[Step] | None = None
-    else_: list[Step] | None = Field(None, alias="else")
+    else_: Annotated[list[Step] | None, Field(alias="else")] = None
     fail: Text | None = None
+    """Kind: fails with this message."""
     match: Template = None
+    """Kind: runs the first of `cases` that fits this value."""
     cases: list[MatchCase] | None = None
-    try_: list[Step] | None = Field(None, alias="try")
+    try_: Annotated[list[Step] | None, Field(alias="try")] = None
+    """Kind: runs steps, with `catch` and `finally`."""
     catch: list[Step] | None = None
-    finally_: list[Step] | None = Field(None, alias="finally")
-    select: list[SelectBranch] | None = Field(None, min_length=1)
+    """Runs on a failure, and replaces it."""
+    finally_: Annotated[list[Step] | None, Field(alias="finally")] = None
+    """Runs after success or failure."""
+    select: list[SelectBranch] | None = Field(default=None, min_length=1)
+    """Kind: runs the first branch that is ready."""
     barrier: Barrier | None = None
+    """Kind: waits until named steps have ended."""
     quorum: StepQuorum | None = None
+    """Kind: waits until enough named steps have completed."""
 
     when: Condition | None = None
+    """A condition. If it does not hold, the step is SKIPPED."""
     for_each: StepForEach | None = None
-    loop: Annotated[Loop, shorthand("count", int)] | None = None
-    on_error: list[Step] | None = Field(None, alias="on-error")
-    timeout: Duration | None = None
+    """Runs the step once for each element of a list."""
+    loop: Accepts[Annotated[Loop, shorthand("count", int)] | None, int] = default()
+    """A number of passes, or `count` and `until`."""
+    on_error: Annotated[list[Step] | None, Field(alias="on-error")] = None
+    """Runs if the step fails, and replaces the failure."""
+    timeout: OptionalDuration = default()
+    """Covers the step's waits and all its attempts."""
     wait: Name | None = None
-    retry: RetryField | None = None
-    semaphore: Annotated[Semaphore, shorthand("name", str)] | None = None
+    """A signal to wait for first."""
+    retry: OptionalRetry = default()
+    """Attempts in all, or a policy."""
+    semaphore: Accepts[Annotated[Semaphore, shorthand("name", str)] | None, str] = default()
+    """Holds a permit while the step runs."""
     mutex: Name | None = None
-    delay: Duration | None = None
+    """A semaphore with one permit."""
+    delay: OptionalDuration = default()
+    """A pause before the step runs."""
     signal: Name | None = None
+    """Fired on success, with the step's output."""
     publish: Publish | None = None
+    """A message to send on success."""

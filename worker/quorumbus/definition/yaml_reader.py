@@ -30,6 +30,10 @@ _VALUE_TAGS = tuple(f"tag:yaml.org,2002:{kind}" for kind in ("int", "float", "bo
 _TAGS = {None, *_TEXT_TAGS, *_VALUE_TAGS, "tag:yaml.org,2002:map", "tag:yaml.org,2002:seq"}
 # JSON writers escape an emoji as two halves, which libyaml refuses.
 _ESCAPED_PAIR = re.compile(rb"\\\\|(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})", re.IGNORECASE)
+_TOO_DEEP = (
+    f"nested deeper than the limit of {limits.DEFINITION_DEPTH} levels",
+    f"flatten it (steps may nest {limits.STEP_DEPTH} deep)",
+)
 _SYNTAX_FIX = "check the indentation, and quote text that holds `: `, ` #`, brackets or braces"
 
 
@@ -44,6 +48,7 @@ class _Node:
     nodes: int = 1
     characters: int = 0
     height: int = 0
+    is_merge_key: bool = False
 
 
 class Document:
@@ -94,6 +99,8 @@ def parse_yaml(data: bytes, file: str) -> Document:
         root = composer.compose(yaml.parse(data, Loader=yaml.CSafeLoader))
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
+        if "nesting depth" in str(error.problem):  # newer libyaml looks ahead, and so notices first
+            raise composer.refusal(line, *_TOO_DEEP) from None
         context = f" {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
         raise composer.refusal(line, f"not valid YAML: {error.problem}{context}", _SYNTAX_FIX) from None
     except yaml.reader.ReaderError as error:
@@ -170,7 +177,7 @@ class _Composer:
                 value = plain_value(text)
             except (ValueError, ArithmeticError):
                 self._note(line, f"`{text[:40]}` is not a number that JSON can hold", "quote it")
-        return _Node(line, value, text, characters=len(text))
+        return _Node(line, value, text, characters=len(text), is_merge_key=text == "<<" and not event.style)
 
     def _alias(self, name: str, line: int) -> _Node:
         if name not in self._anchors:
@@ -187,8 +194,7 @@ class _Composer:
             limit = f"{limits.DEFINITION_NODES:,} values or {limits.DEFINITION_BYTES:,} characters"
             raise self.refusal(node.line, f"over the limit of {limit}, with aliases expanded", "split it")
         if len(self._open) - 1 + node.height > limits.DEFINITION_DEPTH:
-            cause = f"nested deeper than the limit of {limits.DEFINITION_DEPTH} levels"
-            raise self.refusal(node.line, cause, f"flatten it (steps may nest {limits.STEP_DEPTH} deep)")
+            raise self.refusal(node.line, *_TOO_DEEP)
         return node
 
     def _add(self, node: _Node, anchor: str | None) -> None:
@@ -210,13 +216,13 @@ class _Composer:
 
     def _put(self, inside: _Open, key: _Node, node: _Node) -> None:
         node.line = key.line
-        first = inside.merged if key.text == "<<" else inside.node.members.get(key.text)
+        first = inside.merged if key.is_merge_key else inside.node.members.get(key.text)
         if key.text is None:
             self._note(key.line, "a map or a list stands where a key belongs", "quote it if it is text")
         elif first:
             cause = f"duplicate key `{key.text}`, first on line {first.line}"
             self._note(key.line, cause, "keep one of them, or start a new list entry with `- `")
-        elif key.text == "<<":
+        elif key.is_merge_key:
             inside.merged = node
         else:
             inside.node.members[key.text] = node

@@ -18,6 +18,9 @@ _CONDITIONS = ("when", "until", "if", "guard")
 
 
 def check(placed: Placed, steps: Collection[str], variables: JsonObject) -> Iterator[Problem]:
+    if placed.step.for_each and not _can_be_list(placed.step.for_each.in_):
+        fix = "give a list, or one reference, as in ${params.x}"
+        yield Problem((*placed.path, "forEach", "in"), "`in` can never be a list", fix)
     for keys, source, scope in _templates(placed):
         if source is None:
             continue
@@ -27,17 +30,15 @@ def check(placed: Placed, steps: Collection[str], variables: JsonObject) -> Iter
         except ValueError as error:
             yield Problem(path, f"`{keys[-1]}`: {error}")
             continue
-        if keys[-1] == "in" and not (isinstance(source, list) or _is_one_reference(source, template)):
-            yield Problem(
-                path, "`in` can never be a list", "give a list, or one reference, as in ${params.x}"
-            )
         for reference in template.references:
             if fault := _fault(reference, scope, steps, variables):
                 yield Problem(path, f"${{{'.'.join(reference.path)}}} {fault[0]}", fault[1])
 
 
-def _is_one_reference(source: Json, template: ValueTemplate | ConditionTemplate) -> bool:
-    return isinstance(source, str) and len(template.references) == 1 and source[:2] + source[-1] == "${}"
+def _can_be_list(source: Json) -> bool:
+    if isinstance(source, str):
+        return source.startswith("${") and source.endswith("}") and source.count("${") == 1
+    return isinstance(source, list)
 
 
 def _templates(placed: Placed) -> Iterator[tuple[KeyPath, Json, Scope]]:
