@@ -9,6 +9,8 @@ RECORD_BYTES = 8 * MIB  # max.message.bytes of our own topics
 JSON_DEPTH = 100
 NUMBER_DIGITS = 1000  # of a number in a definition or a script
 KEY_CHARS = 1024
+CHILD_KEY_CHARS = 16_384  # a child's key holds those of its ancestors
+ATTRIBUTE_CHARS = 4096  # the id, source or type of an event
 ERROR_CHARS = 4000
 
 DEFINITION_BYTES = 8 * MIB

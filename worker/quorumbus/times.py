@@ -27,7 +27,9 @@ def parse_duration(text: object) -> int:
     if isinstance(text, str) and _SHORT.fullmatch(text):
         total = sum(Decimal(number) * _UNITS[unit] for number, unit in _PART.findall(text))
     elif isinstance(text, str) and (iso := _ISO.fullmatch(text)):
-        total = sum(Decimal(number or 0) * unit for number, unit in zip(iso.groups(), _ISO_UNITS, strict=True))
+        total = sum(
+            Decimal(number or 0) * unit for number, unit in zip(iso.groups(), _ISO_UNITS, strict=True)
+        )
     else:
         raise ValueError(f"{text!r} is not a duration; write a unit, as in 250ms, 30s, 1h30m, 7d or PT48H")
     if total > _LONGEST:

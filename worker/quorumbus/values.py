@@ -70,6 +70,13 @@ def as_text(value: Json) -> str:
     return value if isinstance(value, str) else encode(value).decode()
 
 
+def clipped(message: str) -> str:
+    """Short enough to store, and free of lone surrogates, which JSON cannot hold."""
+    if len(message) > limits.ERROR_CHARS:
+        message = message[: limits.ERROR_CHARS] + "..."
+    return message.encode(errors="replace").decode()
+
+
 def _whole_numbers(value: Json) -> Json:
     if isinstance(value, dict):
         return {key: _whole_numbers(member) for key, member in value.items()}

@@ -1,0 +1,110 @@
+"""Plays a script against the engine."""
+
+from collections import Counter, deque
+from collections.abc import Iterator, Sequence
+from heapq import heappop, heappush
+from itertools import count
+from typing import Any
+
+from quorumbus.engine.plan import Plan
+from quorumbus.events.incoming import read_json
+from quorumbus.events.inputs import Answer
+from quorumbus.events.outgoing import Event, Proposal, TaskRequest
+from quorumbus.offline.script import Script, ScriptedInput, Work
+from quorumbus.offline.world import World
+from quorumbus.times import parse_duration, parse_instant
+
+_DEFAULT_WORK = [Work()]
+
+
+class Simulation:
+    """At one instant, inputs come first, then the ends of work, then timers."""
+
+    def __init__(self, plans: Sequence[Plan], script: Script, world: World | None = None) -> None:
+        self.start = parse_instant(script.start)
+        self.world = world or World(plans, self.start)
+        self._script = script
+        self._default_definition = plans[0].name
+        timed = (
+            (self.start + parse_duration(entry.at), n, entry) for n, entry in enumerate(script.inputs, 1)
+        )
+        self._inputs = deque(sorted(timed, key=lambda entry: entry[:2]))
+        self._work: list[tuple[int, int, TaskRequest, Work]] = []
+        self._item_names = {plan.name: _item_names(plan) for plan in plans}
+        self._order = count()
+        self._calls: Counter[tuple[str, str, str]] = Counter()
+
+    def run(self) -> World:
+        """Plays to the end, and leaves the state topic in `world.changes`."""
+        while self._step():
+            pass
+        return self.world
+
+    def stream(self) -> Iterator[Event[Any]]:
+        """Plays to the end, handing over the state topic as it grows."""
+        while self._step():
+            yield from self.world.changes
+            self.world.changes.clear()
+
+    def _step(self) -> bool:
+        world = self.world
+        while self._work and self._work[0][2].token not in world.running:
+            heappop(self._work)
+        choices = [
+            (self._inputs[0][0] if self._inputs else None, self._take_input),
+            (self._work[0][0] if self._work else None, self._end_work),
+            (world.next_timer(), world.fire_next_timer),
+        ]
+        due = [(max(time, world.now), action) for time, action in choices if time is not None]
+        if not due:
+            return False
+        time, action = min(due, key=lambda choice: choice[0])
+        if time > self.start + parse_duration(self._script.until):
+            return False
+        world.now = time
+        action()
+        while world.started:
+            self._begin_work(world.started.popleft())
+        return True
+
+    def _take_input(self) -> None:
+        _, number, entry = self._inputs.popleft()
+        self._send(entry, f"input-{number}")
+
+    def _send(self, entry: ScriptedInput, input_id: str) -> None:
+        if command := entry.command(self._default_definition):
+            self.world.command(command.to_event("/simulation", input_id))
+        else:
+            defaults = {"specversion": "1.0", "id": input_id, "source": "/simulation"}
+            self.world.publish(read_json(defaults | (entry.event or {})))
+
+    def _begin_work(self, request: TaskRequest) -> None:
+        names = [request.name]
+        if request.name.endswith("]"):
+            names.append(request.name.rpartition("[")[0])  # a fan-out's runs share their binding's entry
+        candidates = [*(key for name in names for key in (f"{request.key}:{name}", name))]
+        if request.capability not in self._item_names[request.definition]:  # else that entry is the item's
+            candidates.append(request.capability)
+        scripted = self._script.work
+        calls = next((scripted[key] for key in candidates if key in scripted), _DEFAULT_WORK)
+        caller = (request.definition, request.key, f"{request.name} {request.capability}")
+        work = calls[min(self._calls[caller], len(calls) - 1)]
+        self._calls[caller] += 1
+        if not work.hangs:
+            heappush(
+                self._work, (self.world.now + parse_duration(work.takes), next(self._order), request, work)
+            )
+
+    def _end_work(self) -> None:
+        _, _, request, work = heappop(self._work)
+        proposal = Proposal(**dict(work.propose)) if work.propose else None
+        output = request.input if work.echo else work.output
+        self.world.answer(request, Answer(output, work.error, work.permanent, work.reject, proposal))
+
+
+def _item_names(plan: Plan) -> set[str]:
+    programs = ((node.name, node.program) for node in plan.ordered if node.program)
+    return {
+        *plan.nodes,
+        *(step.item_name(name) for name, program in programs for step in program.steps.values()),
+    }
