@@ -65,6 +65,10 @@ def test_a_reference_stays_a_value():
     assert template.render(lookup) == [[7], "${params.role} ${x}", 3]
 
 
+def test_a_condition_works_where_params_is_no_map():
+    assert ConditionTemplate("${params} > 1 or .a").holds(lambda path: 2)
+
+
 KEYS = ["a", "b", "c", "a.b", "and", "null"]
 ATOMS = [".", "..", ".a", ".b", ".c", ".a.b", '."a.b"', '.a."b"', '.["c"]', ".a?", ".a[0]", ".[]", ".and"]
 ATOMS += ["1", "1.5", '"a"', "null", "true", "length", "keys", "not", "{a}", '{"b"}', "{and}", "{null}"]

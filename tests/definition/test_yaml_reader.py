@@ -65,6 +65,11 @@ def test_json_is_read(write, layout, encoding):
     assert read_yaml(write(json.dumps(value, **layout).encode(encoding), "case.json")).value == value
 
 
+def test_nan_in_json_is_not_taken_for_text(write):
+    with pytest.raises(DefinitionError, match="`NaN` is not a number"):
+        read_yaml(write('{"a": NaN}', "case.json"))
+
+
 def test_own_keys_win_over_merged_ones_and_aliases_are_copies(write):
     document = read_yaml(write("a: &a {x: 1, y: [1]}\nb: &b {x: 2, z: 2}\nc:\n  z: 3\n  <<: [*a, *b]\n"))
     assert document.value["c"] == {"x": 1, "y": [1], "z": 3}
@@ -75,7 +80,9 @@ def test_own_keys_win_over_merged_ones_and_aliases_are_copies(write):
 LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60))
 REFUSED = {
     "duplicate": ("a: 1\nb: 2\na: 3\n", ":3: duplicate key `a`, first on line 1"),
-    "tab": ("a:\n\tb: 1\n", ":2: not valid YAML"),
+    "tab": ("a:\n\tb: 1\n", "indent with spaces"),
+    "no-break space": ("a:\u00a01\nb: 2\n", "no-break spaces"),
+    "fence": ("```yaml\na: 1\n```\n", "remove the ``` lines"),
     "unclosed": ("a: [1\nb: 2\n", "from line 1"),
     "documents": ("a: 1\n---\nb: 2\n", ":3: a second document"),
     "tag": ("a: !!python/name:os.getcwd ''\n", ":1: the tag"),

@@ -184,7 +184,7 @@ class HumanTask(Electorate):
     output_mapping: Jq | None = None
     """jq over the task's output, giving what is merged into the context."""
     outcomes: list[Text] = []
-    """Further answers, which all complete the task."""
+    """The answers that complete the task; `approve` by default."""
     scope: Text | None = None
     """Published with the task, for inboxes to route by."""
     scope_expression: Jq | None = None

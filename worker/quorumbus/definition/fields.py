@@ -142,10 +142,12 @@ class Retry(Model):
 
 def shorthand(key: str, kind: type) -> BeforeValidator:
     """Lets a scalar stand for the map that holds it under `key`."""
-    return _Shorthand(lambda value: {key: value} if isinstance(value, kind) else value, kind)
+    return ScalarForMap(lambda value: {key: value} if isinstance(value, kind) else value, kind)
 
 
-class _Shorthand(BeforeValidator):
+class ScalarForMap(BeforeValidator):
+    """Its JSON Schema takes the scalar as well as the map."""
+
     def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
         return BeforeValidator(self.func, self.json_schema_input_type | source).__get_pydantic_core_schema__(
             source, handler

@@ -137,7 +137,7 @@ class Completion(Model):
     failure: GoalSet | None = None
     """Goals that fault the case."""
     done_when: Jq | None = None
-    """jq over the context, in place of `success`."""
+    """jq over the context. The case completes when it holds."""
 
 
 class ActionGate(Electorate):

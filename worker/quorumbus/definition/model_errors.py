@@ -8,7 +8,7 @@ from typing import Annotated, Any, Union, get_args, get_origin
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from quorumbus.definition.fields import NAME_PATTERN, NAME_RULE, spellings
+from quorumbus.definition.fields import NAME_PATTERN, NAME_RULE, ScalarForMap, spellings
 from quorumbus.definition.problems import KeyPath, Problem, closest, listing, spell_path, suggest
 from quorumbus.definition.yaml_reader import Document
 from quorumbus.values import Json
@@ -91,11 +91,10 @@ def _unknown_key(path: KeyPath, model: type[BaseModel]) -> tuple[str, str]:
     if key in known:
         return f"`{key}` is given under two spellings", "keep one"
     cause = f"unknown key `{key}` in {_subject(path[:-1])}"
-    if key not in ("name", "description") or not likely_key(model, path):
-        if key == "name" and "step" in known:
-            return cause, "a step is named with `step:`"
-        if owners := [inner for inner in known if key in _keys_at(model, (*path[:-1], inner))]:
-            return cause, f"it belongs under {listing(owners, 'or')}"
+    if key == "name" and "step" in known:
+        return cause, "a step is named with `step:`"
+    if owners := [inner for inner in known if key in _keys_at(model, (*path[:-1], inner))]:
+        return cause, f"it belongs under {listing(owners, 'or')}"
     if len(path) > 1 and not likely_key(model, path) and key in _keys_at(model, path[:-2]):
         return cause, "it belongs one level further out"
     return cause, suggest(key, known) if known else "remove it"
@@ -104,18 +103,30 @@ def _unknown_key(path: KeyPath, model: type[BaseModel]) -> tuple[str, str]:
 def _wrong_type(path: KeyPath, found: list[ErrorDetails], model: type[BaseModel]) -> Problem:
     given = found[0]["input"]
     expected = list(dict.fromkeys(map(_expectation, found)))
+    if "a map" in expected and path and (short := _shorthand_at(model, path)):
+        expected.insert(0, short)
     fix = ""
     if given is None:
         fix = "give it a value, or remove it"
-    elif "text" in expected:
+    elif "a whole number" in expected and str(given).removesuffix(".0").isdecimal():
+        fix = "remove the quotes" if isinstance(given, str) else "remove the `.0`"
+    elif "text" in expected and not (isinstance(given, list) and "a map" in expected):
         fix = "put it in quotes"
     elif "a list" in expected:
         fix = "start each entry with `- `" if isinstance(given, dict) else "put it in [brackets]"
     elif "a map" in expected and (keys := _keys_at(model, path)):
         fix = f"its keys are {listing(keys)}"
-    elif "a whole number" in expected and str(given).isdecimal():
-        fix = "remove the quotes"
     return Problem(path, f"{_subject(path)} must be {' or '.join(expected)}, not {_shown(given)}", fix)
+
+
+def _shorthand_at(model: type[BaseModel], path: KeyPath) -> str | None:
+    """What may stand for the map at `path`, if anything."""
+    for outer in _types_at(model, path[:-1]):
+        for option in get_args(_member_type(outer, path[-1])):
+            for note in getattr(option, "__metadata__", ()):
+                if isinstance(note, ScalarForMap):
+                    return "text" if note.json_schema_input_type is str else "a whole number"
+    return None
 
 
 def _expectation(details: ErrorDetails) -> str:
@@ -140,10 +151,15 @@ def _shown(value: object) -> str:
 
 
 def _keys_at(model: type[BaseModel], path: KeyPath) -> list[str]:
+    models = filter(_is_model, _types_at(model, path))
+    return [key for kind in models for keys in spellings(kind).values() for key in keys]
+
+
+def _types_at(model: type[BaseModel], path: KeyPath) -> list[Any]:
     types: list[Any] = [model]
     for part in path:
         types = [option for outer in types for option in _options(_member_type(outer, part))]
-    return [key for kind in types if _is_model(kind) for keys in spellings(kind).values() for key in keys]
+    return types
 
 
 def _member_type(outer: Any, part: str | int) -> Any:

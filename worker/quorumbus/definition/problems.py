@@ -8,7 +8,7 @@ from itertools import islice
 KeyPath = tuple[str | int, ...]
 """The keys and indexes that lead to a value, spelt as in a file."""
 
-_COMPARED = 200  # names weighed for one suggestion, so that many mistakes still take linear time
+_COMPARED = 200  # among more names than this none is suggested, so that many mistakes take linear time
 _LISTED = 12
 
 
@@ -43,14 +43,16 @@ def spell_path(path: KeyPath) -> str:
 
 
 def closest(word: str, known: Iterable[str]) -> str | None:
-    candidates = {name.lower(): name for name in islice(known, _COMPARED)}
+    candidates = {name.lower(): name for name in known}
     matches = get_close_matches(word[:200].lower(), candidates, n=1, cutoff=0.7)
     return candidates[matches[0]] if matches else None
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
     """The fix for an unknown name: the likely one, or else the choice."""
-    names = list(islice(known, _COMPARED))
+    names = list(islice(known, _COMPARED + 1))
+    if len(names) > _COMPARED:
+        return "check its spelling"
     if match := closest(word, names):
         return f"did you mean `{match}`?"
     return f"choose from {listing(names)}" if names else "declare it, or remove it"

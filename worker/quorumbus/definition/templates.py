@@ -103,7 +103,7 @@ class ConditionTemplate:
     def holds(self, lookup: Lookup) -> bool:
         bound = [reference.resolve(lookup) for reference in self.references]
         context = lookup(("params",))
-        if self._reads is not None:
+        if self._reads is not None and isinstance(context, dict):
             context = {key: context[key] for key in self._reads if key in context}
         try:
             return self._expression.holds([bound, context])

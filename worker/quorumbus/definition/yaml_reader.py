@@ -34,7 +34,13 @@ _TOO_DEEP = (
     f"nested deeper than the limit of {limits.DEFINITION_DEPTH} levels",
     f"flatten it (steps may nest {limits.STEP_DEPTH} deep)",
 )
-_SYNTAX_FIX = "check the indentation, and quote text that holds `: `, ` #`, brackets or braces"
+_SYNTAX_FIXES = {
+    rb"^ *\t": "indent with spaces, not tabs",
+    "\u00a0".encode(): "replace the no-break spaces with plain ones",
+    rb"^\s*```": "remove the ``` lines",
+    rb"^\s*//": "start a comment with `#`, not `//`",
+    rb"": "check the indentation, and quote text that holds `: `, ` #`, brackets or braces",
+}
 
 
 @dataclass(slots=True)
@@ -102,7 +108,9 @@ def parse_yaml(data: bytes, file: str) -> Document:
         if "nesting depth" in str(error.problem):  # newer libyaml looks ahead, and so notices first
             raise composer.refusal(line, *_TOO_DEEP) from None
         context = f" {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
-        raise composer.refusal(line, f"not valid YAML: {error.problem}{context}", _SYNTAX_FIX) from None
+        nearby = data.splitlines()[max(line - 2, 0) : line] or [b""]
+        fix = next(fix for sign, fix in _SYNTAX_FIXES.items() if any(re.search(sign, at) for at in nearby))
+        raise composer.refusal(line, f"not valid YAML: {error.problem}{context}", fix) from None
     except yaml.reader.ReaderError as error:
         line = data.count(b"\n", 0, error.position) + 1
         raise composer.refusal(line, f"not readable text: {error.reason}", "save the file as UTF-8") from None
@@ -175,6 +183,8 @@ class _Composer:
         if event.tag in _VALUE_TAGS or not (event.style or event.tag):
             try:
                 value = plain_value(text)
+                if text in ("NaN", "Infinity", "-Infinity") and self._file.lower().endswith(".json"):
+                    raise ValueError(text)  # some JSON writers emit these for numbers
             except (ValueError, ArithmeticError):
                 self._note(line, f"`{text[:40]}` is not a number that JSON can hold", "quote it")
         return _Node(line, value, text, characters=len(text), is_merge_key=text == "<<" and not event.style)

@@ -35,6 +35,9 @@ def check(spec: Spec) -> Iterator[Problem]:
 
 
 def check_event(path: KeyPath, event: OnEvent) -> Iterator[Problem]:
+    for key in given(event, "type", "source", "subject"):
+        if (text := getattr(event, key)) != text.strip():
+            yield Problem((*path, key), f"the {key} {text!r} has a space at one end", "remove the space")
     if event.type.startswith("quorumbus."):
         cause = f"`{event.type}` can never arrive, as `quorumbus.*` types are refused on business topics"
         yield Problem((*path, "type"), cause, "use a type of your own")

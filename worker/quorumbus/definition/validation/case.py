@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from quorumbus.definition.model import Goal, GoalSet, Spec
 from quorumbus.definition.problems import KeyPath, Problem, repeats, suggest
 from quorumbus.definition.validation.bindings import check_event
-from quorumbus.definition.validation.common import above_zero, at_most_one, entries, exactly_one, no_effect
+from quorumbus.definition.validation.common import above_zero, entries, exactly_one, no_effect
 
 _SPEC = ("spec",)
 
@@ -43,7 +43,6 @@ def _goals(spec: Spec) -> Iterator[Problem]:
         path = (*_SPEC, "completion")
         if not (completion.success or completion.failure or completion.done_when):
             yield Problem(path, "`completion` is empty", "add `success`, `failure` or `doneWhen`")
-        yield from at_most_one(path, completion, "success", "done_when")
         for side, goal_set in (("success", completion.success), ("failure", completion.failure)):
             if goal_set:
                 yield from _goal_set((*path, side), goal_set, side, goals, used)

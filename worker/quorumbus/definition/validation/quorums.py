@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import Any
 
 from quorumbus.definition.binding_model import Binding, SubCase
 from quorumbus.definition.model import Compound, Spec
@@ -105,29 +106,32 @@ class _Items:
             yield Problem((*path, "scopedBindings"), cause, "add a participant")
 
     def _group(self, group: str, members: list[tuple[KeyPath, str, SubCase]]) -> Iterator[Problem]:
-        first_path, first_name, first = members[0]
+        """A setting that one member gives holds for the whole group."""
+        stated: dict[str, tuple[KeyPath, str, Any]] = {}
         for path, name, child in members:
             self._named.setdefault(name, (*path, "groupId"))
             self._waits_for[group].append(name)
             for field, key in _GROUP_SETTINGS.items():
-                if getattr(child, field) != getattr(first, field):
-                    cause = f"`{name}` and `{first_name}` differ on `{key}` of the group `{group}`"
-                    yield Problem((*path, key), cause, "give every member the same value")
-        if first.total_in_group not in (None, len(members)):
-            cause = f"`totalInGroup` is {first.total_in_group}, but the group `{group}` has {len(members)}"
-            yield Problem((*first_path, "totalInGroup"), cause, "correct it, or check each `groupId`")
-        yield from threshold((*first_path, "requiredCount"), first.required_count, len(members))
+                if (value := getattr(child, field)) is not None:
+                    _, first, first_value = stated.setdefault(key, ((*path, key), name, value))
+                    if value != first_value:
+                        cause = f"`{name}` and `{first}` differ on `{key}` of the group `{group}`"
+                        yield Problem((*path, key), cause, "give them the same value")
+        for key, (path, _, value) in stated.items():
+            if key == "requiredCount":
+                yield from threshold(path, value, len(members))
+            elif key == "totalInGroup" and value != len(members):
+                cause = f"`totalInGroup` is {value}, but the group `{group}` has {len(members)}"
+                yield Problem(path, cause, "correct it, or check each `groupId`")
 
     def _repetition(self, path: KeyPath, binding: Binding) -> Iterator[Problem]:
-        name, schedule = binding.name, binding.on.schedule
+        name = binding.name
         if binding.repeatable and name in self._named:
             fix = "remove `repeatable`, or leave the binding out"
             yield Problem(self._named[name], f"`{name}` is repeatable, so no quorum may name it", fix)
-        by_default = schedule is not None and schedule.at is None and name not in self._named
-        is_repeatable = by_default if binding.repeatable is None else binding.repeatable
-        if is_repeatable and binding.participation == "PARTICIPANT":
+        if binding.repeatable and binding.participation == "PARTICIPANT":
             cause = f"`{name}` is repeatable, so it is always a companion"
-            yield Problem((*path, "participation"), cause, "remove this, or set `repeatable: false`")
+            yield Problem((*path, "participation"), cause, "remove this, or `repeatable`")
 
 
 def _semantics(path: KeyPath, compound: Compound, participants: int) -> Iterator[Problem]:
