@@ -25,3 +25,7 @@ UNPROMPTED_RUNS = 10_000  # repeats that the case itself triggers, with no outsi
 STEPS_PER_TURN = 2_000_000
 UNTIL_PASSES = 1_000
 RECURSION_DEPTH = 100
+
+EXPLAINED_ITEMS = 200  # open items, faults, or links of one fault's chain; the rest are counted
+EXPLAINED_MOMENTS = 1_000  # of a timeline
+DRAWN_PARTS = 3_000  # nodes and edges in one SVG

@@ -1,0 +1,1 @@
+"""Reads definitions and cases without changing them: explanations, graphs, diffs and checks. No I/O."""
