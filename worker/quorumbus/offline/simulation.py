@@ -1,7 +1,7 @@
 """Plays a script against the engine."""
 
 from collections import Counter, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from heapq import heappop, heappush
 from itertools import count
 from typing import Any
@@ -24,6 +24,7 @@ class Simulation:
         self.start = parse_instant(script.start)
         self.world = world or World(plans, self.start)
         self._script = script
+        self._until = self.start + parse_duration(script.until)
         self._default_definition = plans[0].name
         timed = (
             (self.start + parse_duration(entry.at), n, entry) for n, entry in enumerate(script.inputs, 1)
@@ -47,7 +48,16 @@ class Simulation:
             self.world.changes.clear()
 
     def _step(self) -> bool:
+        if (upcoming := self._upcoming()) is None:
+            return False
+        self.world.now, action = upcoming
+        action()
+        return True
+
+    def _upcoming(self) -> tuple[int, Callable[[], None]] | None:
         world = self.world
+        while world.started:
+            self._begin_work(world.started.popleft())
         while self._work and self._work[0][2].token not in world.running:
             heappop(self._work)
         choices = [
@@ -56,16 +66,8 @@ class Simulation:
             (world.next_timer(), world.fire_next_timer),
         ]
         due = [(max(time, world.now), action) for time, action in choices if time is not None]
-        if not due:
-            return False
-        time, action = min(due, key=lambda choice: choice[0])
-        if time > self.start + parse_duration(self._script.until):
-            return False
-        world.now = time
-        action()
-        while world.started:
-            self._begin_work(world.started.popleft())
-        return True
+        first = min(due, key=lambda choice: choice[0], default=None)
+        return first if first and first[0] <= self._until else None
 
     def _take_input(self) -> None:
         _, number, entry = self._inputs.popleft()

@@ -117,12 +117,16 @@ class World:
                 self.running[data.token] = data
                 self.started.append(data)
             else:
-                self.running.pop(data.token, None)
+                self.stop(data.token)
         for token in effects.stops:
-            self.running.pop(token, None)
+            self.stop(token)
         if case:
             self.keep(case)
         return effects.messages
+
+    def stop(self, token: str) -> None:
+        """The attempt's answer is no longer wanted."""
+        self.running.pop(token, None)
 
     def keep(self, case: Case) -> None:
         """Takes in a case that is new or has changed."""
