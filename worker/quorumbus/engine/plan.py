@@ -21,11 +21,12 @@ from quorumbus.times import parse_duration
 
 
 class Plan:
-    def __init__(self, definition: Definition) -> None:
+    def __init__(self, definition: Definition, version: str | None = None) -> None:
+        """`version` is the hash under which it was stored, which a later release must not compute anew."""
         spec = definition.spec
         self.definition = definition
         self.name = definition.name
-        self.version = definition.digest()
+        self.version = version or definition.digest()
         self.spec = spec
         self.retention = parse_duration(spec.retention)
         self.timeout = None if spec.steps is not None else duration(spec.timeout)
