@@ -29,3 +29,12 @@ RECURSION_DEPTH = 100
 EXPLAINED_ITEMS = 200  # open items, faults, or links of one fault's chain; the rest are counted
 EXPLAINED_MOMENTS = 1_000  # of a timeline
 DRAWN_PARTS = 3_000  # nodes and edges in one SVG
+
+CACHED_CASES = 8_000  # per worker, as are the next two
+CACHED_BYTES = 32 * MIB
+WAITING_CALLS = 200_000  # for a free handler; more pauses the input
+QUEUE_BYTES = 2 * MIB  # of unapplied inputs in one partition; more pauses its input
+OUTBOX_BYTES = 16 * MIB  # unpublished in one partition; more pauses its turns
+ASYNC_CONCURRENCY = 10_000  # per capability, where it gives no `concurrency`
+THREAD_CONCURRENCY = 32
+CRASHES = 6  # of workers that were running one call

@@ -1,0 +1,1 @@
+"""The worker: it moves records between the bus, the engine, the store and the handlers."""

@@ -1,0 +1,1 @@
+"""Redis, the record of every case. It checks and writes; it decides nothing."""

@@ -1,0 +1,3 @@
+from quorumbus.cli import main
+
+main(prog_name="quorumbus")

@@ -1,0 +1,82 @@
+"""An aiokafka consumer in a group, with offsets moved only by the runtime."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener
+from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
+from aiokafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitionAssignor
+from aiokafka.errors import IllegalStateError, KafkaError
+
+from quorumbus import limits
+from quorumbus.bus.base import BusError, OnAssigned, Position, Record, TopicPartition
+
+READING: dict[str, Any] = {
+    "enable_auto_commit": False,
+    "auto_offset_reset": "earliest",
+    "isolation_level": "read_committed",  # an aborted trade must not settle
+    "fetch_max_bytes": 8 * limits.MIB,
+}
+
+
+class KafkaMember(ConsumerRebalanceListener):  # type: ignore[misc]
+    def __init__(self, group: str, on_assigned: OnAssigned, sticky: bool, options: dict[str, Any]) -> None:
+        self._on_assigned = on_assigned
+        # The sticky assignor keeps its state on its class, so each consumer needs a class of its own.
+        assignor = type("Sticky", (StickyPartitionAssignor,), {}) if sticky else RoundRobinPartitionAssignor
+        self.consumer = AIOKafkaConsumer(
+            group_id=group,
+            partition_assignment_strategy=(assignor,),
+            session_timeout_ms=8000,
+            heartbeat_interval_ms=500,
+            metadata_max_age_ms=30_000,
+            **READING,
+            **options,
+        )
+
+    def on_partitions_revoked(self, revoked: set[TopicPartition]) -> None:
+        """Every rebalance revokes everything, so work goes on until the new assignment is known."""
+
+    def on_partitions_assigned(self, assigned: set[TopicPartition]) -> None:
+        self._on_assigned(self, set(assigned))
+
+    async def fetch(self, seconds: float) -> Mapping[TopicPartition, Sequence[Record]]:
+        try:
+            fetched: dict[TopicPartition, Sequence[Record]] = await self.consumer.getmany(
+                timeout_ms=seconds * 1000
+            )
+        except KafkaError as error:
+            raise BusError(str(error)) from error
+        return fetched
+
+    async def positions(self) -> dict[TopicPartition, int]:
+        # The public position() waits, without limit, for a position that is not known yet.
+        subscription = self.consumer._subscription
+        states = {
+            partition: subscription._assigned_state(partition) for partition in self.consumer.assignment()
+        }
+        return {partition: state.position for partition, state in states.items() if state.has_valid_position}
+
+    async def commit(self, positions: Mapping[TopicPartition, Position]) -> None:
+        try:
+            await self.consumer.commit(
+                {partition: tuple(position) for partition, position in positions.items()}
+            )
+        except KafkaError as error:
+            raise BusError(str(error)) from error
+
+    def seek(self, partition: TopicPartition, offset: int) -> None:
+        with suppress(IllegalStateError):
+            self.consumer.seek(partition, offset)
+
+    def pause(self, partition: TopicPartition) -> None:
+        with suppress(IllegalStateError):
+            self.consumer.pause(partition)
+
+    def resume(self, partition: TopicPartition) -> None:
+        with suppress(IllegalStateError):
+            self.consumer.resume(partition)
+
+    async def leave(self) -> None:
+        await self.consumer.stop()

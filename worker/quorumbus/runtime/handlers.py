@@ -1,0 +1,161 @@
+"""Runs handlers. Each capability has its own slots and threads, so a stuck one starves no other."""
+
+import asyncio
+import contextvars
+import inspect
+import logging
+from collections import OrderedDict
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import Protocol
+
+from msgspec.structs import replace
+
+from quorumbus import limits
+from quorumbus.events.inputs import Answer
+from quorumbus.events.outgoing import TaskRequest
+from quorumbus.task import Handler, Permanent, Reject, Task, answer_for, answer_for_error
+
+log = logging.getLogger(__name__)
+_WAITING_WHOLE = 1000  # calls that wait with their input in memory; the rest are read again when near
+
+
+class Caller(Protocol):
+    def answered(self, request: TaskRequest, answer: Answer) -> None: ...
+
+    def reload(self, request: TaskRequest) -> None:
+        """Asks for a shelved call to be started again, whole."""
+
+
+class _Call:
+    __slots__ = ("caller", "lane", "request", "runner", "task")
+
+    def __init__(self, request: TaskRequest, caller: Caller, lane: "_Lane") -> None:
+        self.request = request
+        self.caller = caller
+        self.lane = lane
+        self.task: Task | None = None
+        self.runner: asyncio.Task[None] | None = None
+
+
+class _Lane:
+    def __init__(self, name: str, handler: Handler, concurrency: int | None) -> None:
+        self.handler = handler
+        is_async = any(map(inspect.iscoroutinefunction, (handler, type(handler).__call__)))
+        self.free = concurrency or (limits.ASYNC_CONCURRENCY if is_async else limits.THREAD_CONCURRENCY)
+        self.threads = None if is_async else ThreadPoolExecutor(self.free, name)
+        self.waiting: OrderedDict[str, _Call] = OrderedDict()
+        self.shelved: OrderedDict[str, _Call] = OrderedDict()
+        self.reloading: set[str] = set()
+
+
+class Handlers:
+    def __init__(self, handlers: Mapping[str, Handler], concurrency: Mapping[str, int | None]) -> None:
+        self._lanes = {
+            name: _Lane(name, handler, concurrency.get(name)) for name, handler in handlers.items()
+        }
+        self._calls: dict[str, _Call] = {}
+        self._runners: set[asyncio.Task[None]] = set()
+        self._unserved: set[str] = set()
+        self._loop = asyncio.get_running_loop()
+        self.accepting = True
+
+    @property
+    def running(self) -> int:
+        return len(self._runners)
+
+    @property
+    def waiting(self) -> int:
+        return max(0, len(self._calls) - len(self._runners))
+
+    def start(self, request: TaskRequest, caller: Caller) -> None:
+        lane = self._lanes.get(request.capability)
+        if lane is None:  # a rollout: the call stays stored until a pod that has the handler takes over
+            if request.capability not in self._unserved:
+                self._unserved.add(request.capability)
+                log.warning("calls of %s wait for a worker that has its handler", request.capability)
+            return
+        token = request.token
+        call = self._calls[token] = _Call(request, caller, lane)
+        if lane.free and self.accepting and not lane.waiting and not lane.shelved and not lane.reloading:
+            self._run(call)
+            return
+        if token in lane.reloading or not (lane.shelved or len(lane.waiting) >= _WAITING_WHOLE):
+            lane.reloading.discard(token)
+            lane.waiting[token] = call
+        else:
+            call.request = replace(request, input=None, event=None, results=None, item=None)
+            lane.shelved[token] = call
+        self._fill(lane)
+
+    def stop(self, token: str) -> None:
+        """An answer that comes all the same is still passed on."""
+        call = self._calls.pop(token, None)
+        if call is None:
+            return
+        lane = call.lane
+        if call.task is None:
+            lane.waiting.pop(token, None)
+            lane.shelved.pop(token, None)
+            lane.reloading.discard(token)
+            self._fill(lane)
+            return
+        call.task.cancelled = True
+        if call.runner and lane.threads is None:
+            call.runner.cancel()
+
+    def close(self) -> None:
+        self.accepting = False
+        for token in list(self._calls):
+            self.stop(token)
+        for lane in self._lanes.values():
+            if lane.threads:
+                lane.threads.shutdown(wait=False, cancel_futures=True)
+
+    def _run(self, call: _Call) -> None:
+        call.lane.free -= 1
+        call.task = Task(call.request)
+        self._runners.add(self._loop.create_task(self._attempt(call, call.task)))
+
+    async def _attempt(self, call: _Call, task: Task) -> None:
+        # Known only from here on, since a task that is cancelled before its first step runs no `finally`.
+        call.runner = runner = asyncio.current_task()
+        lane, answer = call.lane, None
+        try:
+            if not task.cancelled:
+                if lane.threads is None:
+                    returned = await lane.handler(task)
+                else:
+                    returned = await self._on_thread(lane, task)
+                answer = answer_for(returned)
+        except BaseException as error:  # even sys.exit() in a handler fails only its attempt
+            if not (isinstance(error, asyncio.CancelledError) and task.cancelled):
+                answer = answer_for_error(error)
+                if not isinstance(error, Reject | Permanent):
+                    log.warning("%r raised", task, exc_info=error)
+        finally:
+            lane.free += 1
+            self._runners.discard(runner)
+            call.runner = None
+        if not task.cancelled:
+            del self._calls[call.request.token]
+        if answer is not None:
+            call.caller.answered(call.request, answer)
+        if lane.waiting or lane.shelved:
+            self._fill(lane)
+
+    async def _on_thread(self, lane: _Lane, task: Task) -> object:
+        returned = await self._loop.run_in_executor(
+            lane.threads, contextvars.copy_context().run, lane.handler, task
+        )
+        return await returned if inspect.isawaitable(returned) else returned
+
+    def _fill(self, lane: _Lane) -> None:
+        if not self.accepting:
+            return
+        while lane.free and lane.waiting:
+            self._run(lane.waiting.popitem(last=False)[1])
+        while lane.shelved and len(lane.waiting) + len(lane.reloading) < _WAITING_WHOLE:
+            token, call = lane.shelved.popitem(last=False)
+            lane.reloading.add(token)
+            call.caller.reload(call.request)

@@ -1,0 +1,70 @@
+-- Commits one batch of turns for a partition, or nothing.
+--
+-- KEYS  1 partition, 2 outbox, 3 timers, then the indexes and cases that the batch names by position
+-- ARGV  1 fencing token, 2 commit number, 3 inbox offset, 4 outbox entries that are now published,
+--       5 new outbox entry or "", 6 "1" if the owner is leaving, 7 the batch as JSON
+-- Gives "ok", "fenced" (another owner), "lost" (Redis went back in time) or "conflict" (a revision differs)
+--
+-- Values are opaque strings here. An error does not roll back, so all checks come before the first write.
+local fence, number = tonumber(ARGV[1]), tonumber(ARGV[2])
+local stored = redis.call("HMGET", KEYS[1], "fence", "commits")
+local stored_fence, stored_number = tonumber(stored[1] or "0"), tonumber(stored[2] or "0")
+if stored_fence > fence then return "fenced" end
+if stored_fence < fence or stored_number < number - 1 then return "lost" end
+if stored_number >= number then return "ok" end -- sent again after its reply was dropped
+
+local batch = cjson.decode(ARGV[7])
+local KEY, ID, REVISION, WRITES, DELETES, TIMER, LEAVES, ENTERS, SINCE, KEEP_FOR = 1, 2, 3, 4, 5, 6, 7, 8, 9, 10
+local REPLACES = -1 -- in place of a revision: the stored case is past its retention
+local CHUNK = 4000 -- unpack() has a limit of 8000
+
+for _, case in ipairs(batch.cases) do
+  if case[REVISION] ~= REPLACES
+    and tonumber(redis.call("HGET", KEYS[case[KEY]], "#") or "0") ~= case[REVISION] then
+    return "conflict"
+  end
+end
+
+local function call_in_chunks(command, key, arguments)
+  for first = 1, #arguments, CHUNK do
+    redis.call(command, key, unpack(arguments, first, math.min(first + CHUNK - 1, #arguments)))
+  end
+end
+
+local removals, additions = {}, {}
+local function note(changes, key, ...)
+  local list = changes[key] or {}
+  changes[key] = list
+  for _, value in ipairs({ ... }) do list[#list + 1] = value end
+end
+
+redis.call("HSET", KEYS[1], "commits", ARGV[2], "offset", ARGV[3], "released", ARGV[6])
+for _, case in ipairs(batch.cases) do
+  local key, writes = KEYS[case[KEY]], case[WRITES]
+  if case[REVISION] == REPLACES then redis.call("UNLINK", key) end
+  writes[#writes + 1] = "#"
+  writes[#writes + 1] = tostring(math.max(case[REVISION], 0) + 1)
+  call_in_chunks("HSET", key, writes) -- item states, quorum counters, context and seen ids alike
+  call_in_chunks("HDEL", key, case[DELETES])
+  if case[TIMER] == "none" then
+    note(removals, 3, case[ID])
+  elseif case[TIMER] ~= "" then
+    note(additions, 3, case[TIMER], case[ID])
+  end
+  if case[LEAVES] ~= 0 then note(removals, case[LEAVES], case[ID]) end
+  if case[ENTERS] ~= 0 then note(additions, case[ENTERS], case[SINCE], case[ID]) end
+  if case[KEEP_FOR] == "ever" then
+    redis.call("PERSIST", key)
+  elseif case[KEEP_FOR] ~= "" then
+    redis.call("PEXPIRE", key, case[KEEP_FOR])
+  end
+end
+for key, members in pairs(removals) do call_in_chunks("ZREM", KEYS[key], members) end
+for key, members in pairs(additions) do call_in_chunks("ZADD", KEYS[key], members) end
+for _, index in ipairs(batch.ended_indexes) do
+  redis.call("ZREMRANGEBYSCORE", KEYS[index[1]], "-inf", index[2])
+  redis.call("PEXPIRE", KEYS[index[1]], index[3])
+end
+if ARGV[4] ~= "0" then redis.call("LTRIM", KEYS[2], ARGV[4], -1) end
+if ARGV[5] ~= "" then redis.call("RPUSH", KEYS[2], ARGV[5]) end
+return "ok"
