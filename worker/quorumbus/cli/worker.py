@@ -5,12 +5,15 @@ import os
 import signal
 import sys
 import threading
+from contextlib import nullcontext
 
 import click
 
 from quorumbus import times
 from quorumbus.app import App, import_app
 from quorumbus.cli.connecting import Servers, option, run, server_options
+from quorumbus.runtime.health import WorkerHealth
+from quorumbus.runtime.probes import Probes
 from quorumbus.runtime.worker import Worker, WorkerSettings
 from quorumbus.store.fitness import require_durable
 
@@ -41,7 +44,11 @@ from quorumbus.store.fitness import require_durable
     metavar="DURATION",
     help="How long running handlers may take on SIGTERM.",
 )
+@option("--http", metavar="HOST:PORT")
+@option("--log-format", default="text")
 def command(
+    http: str | None,
+    log_format: str,
     app: str,
     servers: Servers,
     topics: str,
@@ -57,16 +64,24 @@ def command(
         loaded.use_files(definitions)
     loaded.require_handlers(loaded.plans)
     names = [name.strip() for name in topics.split(",") if name.strip()]
-    run(_serve(loaded, servers, WorkerSettings(names, partitions, start_from, drain_timeout / 1000)))
+    probes = Probes()
+    host, _, port = (http or "").rpartition(":")
+    with probes.serving(host, int(port)) if http else nullcontext():
+        run(
+            _serve(
+                loaded, servers, WorkerSettings(names, partitions, start_from, drain_timeout / 1000), probes
+            )
+        )
     if any(not thread.daemon and thread is not threading.main_thread() for thread in threading.enumerate()):
         sys.stdout.flush()
         os._exit(0)  # a handler that is stuck on a thread must not keep the process alive
 
 
-async def _serve(app: App, servers: Servers, settings: WorkerSettings) -> None:
+async def _serve(app: App, servers: Servers, settings: WorkerSettings, probes: Probes) -> None:
     async with servers.backend() as backend:
         await require_durable(backend.redis)
         worker = Worker(app, backend, settings)
+        probes.watch(WorkerHealth(worker))
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, worker.stop)
         # Cases hold no reference cycles, so frequent collections would only walk the cache for nothing.
