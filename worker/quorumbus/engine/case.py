@@ -21,6 +21,7 @@ Value = TypeVar("Value")
 WORKING = "WORKING"  # a local handler is in flight, so a new owner must resume it
 WAITING = "WAITING"  # for a timer, a remote worker or a child
 STALLED = "STALLED"  # only an input from outside can move it, and no timer bounds the wait
+OPEN_STATUSES = (WORKING, WAITING, STALLED)
 
 HEADER = "@"
 _TABLES: dict[str, tuple[str, Any]] = {
@@ -45,6 +46,13 @@ _DECODERS = {
 
 class UnknownFormat(Exception):
     pass
+
+
+def read_header(text: str | bytes) -> Header:
+    if (found := values.decode(text)[0]) != FORMAT:
+        raise UnknownFormat(f"a case is stored in format {found}, and this release reads format {FORMAT}")
+    header: Header = _DECODERS[HEADER](text)
+    return header
 
 
 class Items(dict[str, Item]):
@@ -140,6 +148,9 @@ class Case:
             heappop(heap)
         return None
 
+    def open_ballots(self) -> list[Ballot]:
+        return [ballot for ballot in self.ballots.values() if ballot.notice.verdict is None]
+
     def status(self) -> str:
         header = self.header
         if header.state != RUNNING:
@@ -162,9 +173,7 @@ class Case:
 
     @classmethod
     def load(cls, fields: Mapping[str, str | bytes]) -> "Case":
-        if (found := values.decode(fields[HEADER])[0]) != FORMAT:
-            raise UnknownFormat(f"a case is stored in format {found}, and this release reads format {FORMAT}")
-        case = cls(_DECODERS[HEADER](fields[HEADER]))
+        case = cls(read_header(fields[HEADER]))
         context_fields = {}
         for field, text in fields.items():
             value = _DECODERS[field[0]](text)

@@ -5,13 +5,12 @@ import time
 from collections.abc import Iterable, Sequence
 
 from quorumbus import times
-from quorumbus.engine.case import STALLED, WAITING, WORKING
+from quorumbus.engine.case import OPEN_STATUSES as OPEN_STATUSES
 from quorumbus.engine.catalog import Catalog
 from quorumbus.engine.plan import Plan
 from quorumbus.engine.states import FAULTED
 from quorumbus.store.registry import Registry
 
-OPEN_STATUSES = (WORKING, WAITING, STALLED)
 LEASE_SECONDS = 1.0
 """No worker uses a catalog older than this, so after this long all of them route for a new version."""
 _SURVEY_SECONDS = 15

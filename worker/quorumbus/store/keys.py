@@ -16,6 +16,8 @@ class PartitionKeys:
         self.partition = f"{self._base}:partition"
         self.outbox = f"{self._base}:outbox"
         self.timers = f"{self._base}:timers"
+        self.ballots = f"{self._base}:ballots"
+        """The ids of cases with open ballots, by when the oldest was opened."""
         self.cases = f"{self._base}:case:"
         """To be followed by a case id."""
 

@@ -49,7 +49,7 @@ class PartitionState:
 class StoredCase:
     """A case, and what Redis holds of it."""
 
-    __slots__ = ("case", "ended", "id", "index", "revision", "timer", "weight")
+    __slots__ = ("ballot", "case", "ended", "id", "index", "revision", "timer", "weight")
 
     def __init__(self, identifier: str, case: Case, revision: int = 0) -> None:
         self.id = identifier
@@ -58,6 +58,8 @@ class StoredCase:
         self.index: tuple[str, str] | None = None
         self.timer: int | None = None
         self.ended: int | None = None
+        self.ballot: int | None = None
+        """When its oldest open ballot was opened."""
         self.weight = 0
         """At least the bytes that it takes in Redis."""
 
@@ -66,9 +68,10 @@ class Batch:
     """The changes of several cases, laid out for commit.lua."""
 
     def __init__(self, keys: PartitionKeys, now: int) -> None:
-        self.keys = [keys.partition, keys.outbox, keys.timers]
+        self.keys = [keys.partition, keys.outbox, keys.timers, keys.ballots]
         self.cases: list[tuple[Any, ...]] = []
         self.ended_indexes: dict[int, tuple[int, str, str]] = {}
+        self.ballots: list[tuple[str, str]] = []
         self._names = keys
         self._now = now
         self._positions: dict[tuple[str, str] | None, int] = {None: 0}
@@ -91,6 +94,9 @@ class Batch:
                 self.ended_indexes[enters] = (enters, str(self._now - retention), keep_for)
             elif stored.ended is not None:
                 keep_for = "ever"
+        if case.ballots and (opened := _oldest_ballot(case)) != stored.ballot:
+            self.ballots.append((stored.id, "none" if opened is None else str(opened)))
+            stored.ballot = opened
         self.keys.append(self._names.cases + stored.id)
         since = str(header.ended or header.started)
         self.cases.append(
@@ -122,7 +128,7 @@ class PartitionStore:
         self.keys = PartitionKeys(prefix, partition)
         self._client: Any = client
         self._claim, self._commit, self._load = (
-            client.register_script(_script(name)) for name in ("claim", "commit", "load")
+            client.register_script(script(name)) for name in ("claim", "commit", "load")
         )
 
     async def state(self) -> PartitionState:
@@ -139,7 +145,10 @@ class PartitionStore:
         self, batch: Batch, fence: int, number: int, offset: int, published: int, entry: bytes, leaving: bool
     ) -> None:
         """Safe to call again with the same arguments when its outcome is unknown."""
-        document = values.encode({"cases": batch.cases, "ended_indexes": list(batch.ended_indexes.values())})
+        ended_indexes = list(batch.ended_indexes.values())
+        document = values.encode(
+            {"cases": batch.cases, "ended_indexes": ended_indexes, "ballots": batch.ballots}
+        )
         reply = await self._commit(
             batch.keys, [fence, number, offset, published, entry, int(leaving), document]
         )
@@ -183,7 +192,12 @@ def _stored_case(identifier: str, flat: list[bytes]) -> StoredCase:
     stored.timer = earliest[0] if earliest else None
     stored.index, stored.ended = (case.header.version, case.status()), case.header.ended
     stored.weight = sum(map(len, flat))
+    stored.ballot = _oldest_ballot(case) if case.ballots else None
     return stored
+
+
+def _oldest_ballot(case: Case) -> int | None:
+    return min((ballot.opened for ballot in case.open_ballots()), default=None)
 
 
 def _pairs(flat: list[Any]) -> dict[Any, Any]:
@@ -191,5 +205,5 @@ def _pairs(flat: list[Any]) -> dict[Any, Any]:
 
 
 @cache
-def _script(name: str) -> str:
+def script(name: str) -> str:
     return (files(__package__) / "lua" / f"{name}.lua").read_text(encoding="utf-8")

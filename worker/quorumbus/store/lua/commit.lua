@@ -1,6 +1,6 @@
 -- Commits one batch of turns for a partition, or nothing.
 --
--- KEYS  1 partition, 2 outbox, 3 timers, then the indexes and cases that the batch names by position
+-- KEYS  1 partition, 2 outbox, 3 timers, 4 ballots, then the indexes and cases that the batch names by position
 -- ARGV  1 fencing token, 2 commit number, 3 inbox offset, 4 outbox entries that are now published,
 --       5 new outbox entry or "", 6 "1" if the owner is leaving, 7 the batch as JSON
 -- Gives "ok", "fenced" (another owner), "lost" (Redis went back in time) or "conflict" (a revision differs)
@@ -58,6 +58,10 @@ for _, case in ipairs(batch.cases) do
   elseif case[KEEP_FOR] ~= "" then
     redis.call("PEXPIRE", key, case[KEEP_FOR])
   end
+end
+for _, ballot in ipairs(batch.ballots) do
+  local id, opened = ballot[1], ballot[2]
+  if opened == "none" then note(removals, 4, id) else note(additions, 4, opened, id) end
 end
 for key, members in pairs(removals) do call_in_chunks("ZREM", KEYS[key], members) end
 for key, members in pairs(additions) do call_in_chunks("ZADD", KEYS[key], members) end
