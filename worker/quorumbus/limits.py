@@ -38,3 +38,5 @@ OUTBOX_BYTES = 16 * MIB  # unpublished in one partition; more pauses its turns
 ASYNC_CONCURRENCY = 10_000  # per capability, where it gives no `concurrency`
 THREAD_CONCURRENCY = 32
 CRASHES = 6  # of workers that were running one call
+
+FOLLOWED_CASES = 50_000  # per partition, among which a subscriber knows a repeated state change

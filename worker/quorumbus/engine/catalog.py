@@ -7,7 +7,7 @@ from quorumbus import limits, values
 from quorumbus.definition.expressions import ExpressionError
 from quorumbus.engine.nodes import EventTrigger
 from quorumbus.engine.plan import Plan
-from quorumbus.events.incoming import RESERVED_TYPES, BadEvent, traceparent_of
+from quorumbus.events.incoming import BadEvent, refuse_reserved, traceparent_of
 from quorumbus.events.inputs import EventArrived, Origin
 from quorumbus.values import JsonObject
 
@@ -32,8 +32,10 @@ class Catalog:
         self, event: JsonObject, time: int, origin: Origin | None = None
     ) -> tuple[list[EventArrived], list[str]]:
         """An input for each case that the event is for, and the reasons why it could not reach others."""
-        if event["type"].startswith(RESERVED_TYPES):
-            return [], [f"the type {event['type']!r} is reserved, and not accepted among business events"]
+        try:
+            refuse_reserved(event)
+        except BadEvent as error:
+            return [], [str(error)]
         routed: dict[tuple[str, str], EventArrived] = {}
         problems = []
         for plan in self._listeners.get(event["type"], ()):

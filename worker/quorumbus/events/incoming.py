@@ -79,6 +79,12 @@ def checked(event: Json) -> JsonObject:
     return event
 
 
+def refuse_reserved(event: JsonObject) -> None:
+    """A producer of business events must not be able to vote or give commands."""
+    if event["type"].startswith(RESERVED_TYPES):
+        raise BadEvent(f"the type {event['type']!r} is reserved, and not accepted among business events")
+
+
 def data_of(event: JsonObject) -> Json:
     """What goes into the context: the data, or for binary data its base64 text."""
     data = event.get("data")

@@ -16,5 +16,10 @@ class Topics:
     def named(self, suffix: str) -> str:
         return f"{self.prefix}.{suffix}"
 
+    def is_own(self, topic: str) -> bool:
+        """Whether it is one that must never carry business events."""
+        fixed = (self.commands, self.votes, self.results, self.inbox, self.plan_items, self.human_tasks)
+        return topic in (*fixed, self.dead_letters) or topic.startswith(self.tasks(""))
+
     def tasks(self, capability: str) -> str:
         return self.named(f"tasks.{capability}")

@@ -1,0 +1,33 @@
+"""Events and commands as records, refused here if the router would refuse them."""
+
+from cloudevents.core.v1.event import CloudEvent
+
+from quorumbus import values
+from quorumbus.bus.base import STRUCTURED_HEADERS, Outgoing
+from quorumbus.events.commands import COMMANDS, read_command
+from quorumbus.events.incoming import BadEvent, read_record, refuse_reserved
+from quorumbus.events.sdk import from_sdk
+from quorumbus.events.topics import Topics
+from quorumbus.values import JsonObject
+
+
+def event_record(event: CloudEvent | JsonObject, topic: str) -> Outgoing:
+    """Keyed so that the events of one subject stay in order."""
+    value, read = _encoded(event)
+    refuse_reserved(read)
+    key = read.get("partitionkey") or read.get("subject")
+    return Outgoing(topic, values.as_text(key).encode() if key else None, [value])
+
+
+def command_record(event: JsonObject, topics: Topics) -> Outgoing:
+    value, read = _encoded(event)
+    message = read_command(read, None, 0)
+    return Outgoing(topics.named(COMMANDS[read["type"]].topic), message.key.encode(), [value])
+
+
+def _encoded(event: CloudEvent | JsonObject) -> tuple[bytes, JsonObject]:
+    try:
+        value = values.dump(from_sdk(event) if isinstance(event, CloudEvent) else event, "the event")
+    except values.BadValue as error:
+        raise BadEvent(str(error)) from None
+    return value, read_record(value, STRUCTURED_HEADERS)
