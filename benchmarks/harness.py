@@ -11,7 +11,7 @@ from time import perf_counter
 
 import psutil
 
-from benchmarks.workload import Invalid, audit
+from benchmarks.workload import LEDGER, Invalid, audit
 
 IDLE_PAUSE_S = 0.01
 QUIET_S = 0.5  # for a system to finish what trails a phase, a late duplicate included
@@ -24,8 +24,8 @@ class Running:
     pids: Mapping[str, int]  # by role; "worker" is the process that runs the handlers
 
 
-# Starts a fresh system, given a scratch folder and the ledger's path.
-System = Callable[[Path, Path], AbstractAsyncContextManager[Running]]
+# Starts a fresh system, given a scratch folder, which also holds the ledger.
+System = Callable[[Path], AbstractAsyncContextManager[Running]]
 
 
 class Load:
@@ -57,6 +57,11 @@ class Load:
                 group.create_task(one_after_another())
         return latencies
 
+    async def rate(self, concurrency: int, seconds: float) -> float:
+        """Cases a second, with `concurrency` in flight."""
+        start = perf_counter()
+        return len(await self.closed_loop(concurrency, seconds)) / (perf_counter() - start)
+
     async def at_rate(self, per_second: float, seconds: float) -> list[float]:
         """Sends on a schedule, and times each trade from when it was due, so that a stall cannot hide."""
         latencies: list[float] = []
@@ -85,8 +90,7 @@ def _machine_cpu_seconds() -> float:
 
 async def measure(system: System, folder: Path, concurrency: int, seconds: float) -> dict[str, float]:
     """Each phase lasts `seconds`, but the idle one half of that."""
-    ledger = folder / "ledger"
-    async with system(folder, ledger) as running:
+    async with system(folder) as running:
         load = Load(running)
         processes = {role: psutil.Process(pid) for role, pid in {**running.pids, "load": os.getpid()}.items()}
         try:
@@ -107,7 +111,7 @@ async def measure(system: System, folder: Path, concurrency: int, seconds: float
             await asyncio.sleep(QUIET_S)
         except TimeoutError:
             raise Invalid(f"trades were still open {STALL_S} s after the last was sent") from None
-    steps = audit(ledger, load.keys)
+    steps = audit(folder / LEDGER, load.keys)
     return {
         "cases_per_s": cases / elapsed,
         "idle_p50_ms": percentile_ms(idle, 0.5),

@@ -12,7 +12,7 @@ import msgspec
 
 from benchmarks.harness import Running
 from benchmarks.isolation import require_private_network
-from benchmarks.workload import INSTRUCTION, LEDGER_VARIABLE, TRADE, Invalid
+from benchmarks.workload import INSTRUCTION, LEDGER, LEDGER_VARIABLE, TRADE, Invalid
 from rig import Process, cache_folder, free_port, http_get, program
 
 SERVER_VERSION, SDK_VERSION = "1.8.1", "1.5.5"
@@ -69,7 +69,7 @@ def install() -> Path:
 
 
 @asynccontextmanager
-async def start(folder: Path, ledger: Path) -> AsyncIterator[Running]:
+async def start(folder: Path) -> AsyncIterator[Running]:
     require_private_network()
     installed = install()
     (binary,) = installed.glob("node_modules/@restatedev/restate-server-*/bin/restate-server")
@@ -92,7 +92,7 @@ async def start(folder: Path, ledger: Path) -> AsyncIterator[Running]:
     service = Process(
         [sys.executable, "-m", "benchmarks.restate_service", service_port],
         folder / "service.log",
-        env={"PYTHONPATH": str(installed / "python"), LEDGER_VARIABLE: str(ledger)},
+        env={"PYTHONPATH": str(installed / "python"), LEDGER_VARIABLE: str(folder / LEDGER)},
         cwd=ROOT,
         ready=lambda: http_get(f"127.0.0.1:{service_port}", "/health")[0] == 200,
     )

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+LEDGER = "ledger"
 LEDGER_VARIABLE = "BENCHMARK_LEDGER"
 
 CHECKS = frozenset({"check-kyc", "check-sanctions"})

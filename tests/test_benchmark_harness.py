@@ -32,7 +32,7 @@ def test_the_audit_refuses_wrong_work(tmp_path, steps, sent, cause):
 
 async def test_a_system_that_never_answers_gives_no_figures(tmp_path, monkeypatch):
     @asynccontextmanager
-    async def silent(folder, ledger):
+    async def silent(folder):
         yield harness.Running(lambda key: asyncio.Future(), {})
 
     monkeypatch.setattr(harness, "STALL_S", 0)
