@@ -49,6 +49,7 @@ def open_human_task(turn: Turn, node: Node, item: Item, spec: HumanTask) -> None
         scope=_text(spec.scope, spec.scope_expression, context),
         types=spec.types,
     )
+    turn.show_at_start(item, turn.case.tallies[lifecycle.target_tally_key(item.name)])
 
 
 def open_ballot(

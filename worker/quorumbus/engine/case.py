@@ -23,6 +23,7 @@ WAITING = "WAITING"  # for a timer, a remote worker or a child
 STALLED = "STALLED"  # only an input from outside can move it, and no timer bounds the wait
 OPEN_STATUSES = (WORKING, WAITING, STALLED)
 
+TAKEN = 1
 HEADER = "@"
 _TABLES: dict[str, tuple[str, Any]] = {
     "i": ("items", Item),
@@ -107,6 +108,7 @@ class Case:
         self.timers: Table[tuple[int, int]] = self._table("t")
         """Name to (due, order of arming)."""
         self.seen: Table[int] = self._table("s")
+        """Each input's source and id, to TAKEN or to the time at which it was refused."""
         self.events: Table[dict[str, Any]] = self._table("v")
         """The events that fired triggers."""
         self.ballots: Table[Ballot] = self._table("b")
@@ -131,6 +133,11 @@ class Case:
     @cached_property
     def frame_index(self) -> FrameIndex:
         return FrameIndex(self.frames.values())
+
+    def drop_frames(self) -> None:
+        for key in list(self.frames):
+            self.frames.drop(key)
+        self.frame_index = FrameIndex(())
 
     def arm(self, name: str, due: int) -> None:
         self.header.serial += 1

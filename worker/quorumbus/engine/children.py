@@ -10,7 +10,16 @@ from quorumbus.definition.expressions import ExpressionError
 from quorumbus.engine import calls, lifecycle, targets
 from quorumbus.engine.nodes import Node
 from quorumbus.engine.records import Item
-from quorumbus.engine.states import CANCELLED, COMPLETED, FAULTED, RUNNING, Outcome, fault
+from quorumbus.engine.states import (
+    CANCELLED,
+    COMPLETED,
+    FAULTED,
+    RUNNING,
+    SCOPE_ENDED,
+    Outcome,
+    cancellation,
+    fault,
+)
 from quorumbus.engine.turn import Turn
 from quorumbus.events.inputs import Cancel, ChildEnded, Parent, Start
 
@@ -64,11 +73,19 @@ def receive(turn: Turn, ended: ChildEnded) -> None:
         return
     child, item.child = item.child, None
     turn.header.children -= 1
-    if ended.state == COMPLETED:
-        lifecycle.finish(turn, item, Outcome(COMPLETED, ended.context))
-    else:
-        detail = f": {ended.error}" if ended.error else ""
-        lifecycle.finish(turn, item, fault(f"the child case {child} is {ended.state}{detail}"))
+    lifecycle.finish(turn, item, _outcome(turn.node_of(item), child, ended))
+
+
+def _outcome(node: Node, child: str | None, ended: ChildEnded) -> Outcome:
+    if ended.state == CANCELLED:
+        return cancellation(SCOPE_ENDED)
+    if ended.state != COMPLETED:
+        return fault(f"the child case {child} is {ended.state}: {ended.error}")
+    try:
+        mapping = node.output_projection
+        return Outcome(COMPLETED, lifecycle.projected(mapping, ended.context) if mapping else ended.context)
+    except (ExpressionError, values.BadValue) as error:
+        return fault(error)
 
 
 def tell_parent(turn: Turn, parent: Parent) -> None:

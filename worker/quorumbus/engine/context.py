@@ -47,12 +47,13 @@ class Context:
         """The view as it was when `hold` returned `version`."""
         if version == self._header.context_version:
             return self.view()
-        parts: dict[str, JsonObject] = {_VALUE: {}, _ERROR: {}}
+        entries = [(p.version, p.field, p.value) for p in self._past.values() if version < p.replaced]
         for prefix, current in ((_VALUE, self._values), (_ERROR, self._errors)):
-            parts[prefix] = {k: v for k, v in current.items() if self._versions[prefix + k] <= version}
-        for past in self._past.values():
-            if past.version <= version < past.replaced:
-                parts[past.field[0]][past.field[1:]] = past.value
+            entries += [(self._versions[prefix + key], prefix + key, value) for key, value in current.items()]
+        parts: dict[str, JsonObject] = {_VALUE: {}, _ERROR: {}}
+        for written, field, value in sorted(entries):
+            if written <= version:
+                parts[field[0]][field[1:]] = value
         return _compose(parts[_VALUE], parts[_ERROR])
 
     def hold(self, version: int | None = None) -> int:
@@ -85,13 +86,14 @@ class Context:
                     raise MergeConflict(f"the context already holds another value under {key!r}")
         return [key for key, value in update.items() if self._write(_VALUE, current, key, value)]
 
-    def write_error(self, name: str, message: str | None, reason: str | None) -> None:
-        self._write(_ERROR, self._errors, name, {"message": message, "reason": reason})
+    def write_error(self, name: str, message: str | None, reason: str | None) -> bool:
+        return self._write(_ERROR, self._errors, name, {"message": message, "reason": reason})
 
     def clear_error(self, name: str) -> None:
         """Only while nothing runs, since no older value is kept."""
         if self._errors.pop(name, None):
             self._dirty[_ERROR + name] = self._view = None
+            self._header.context_version += 1
 
     def restore(self, fields: dict[str, Any], held: Iterable[int]) -> None:
         for field, entry in sorted(fields.items(), key=lambda pair: pair[1].version):
@@ -113,6 +115,7 @@ class Context:
             if any(held >= written for held in reversed(self._holders)):
                 name = f"{_PAST}{written}"
                 self._past[name] = self._dirty[name] = PastEntry(field, written, version, part[key])
+            del part[key]  # jq can see the order of keys, so it must be the one that `restore` gives
         part[key] = value
         self._header.context_version = self._versions[field] = version
         self._dirty[field] = Entry(version, value)

@@ -16,7 +16,7 @@ from quorumbus.engine import (
     timers,
     triggers,
 )
-from quorumbus.engine.case import Case
+from quorumbus.engine.case import TAKEN, Case
 from quorumbus.engine.catalog import Catalog, match
 from quorumbus.engine.nodes import EventTrigger
 from quorumbus.engine.plan import Plan
@@ -39,6 +39,8 @@ from quorumbus.events.incoming import BadEvent
 from quorumbus.events.inputs import AnyInput
 from quorumbus.times import format_duration
 
+_NO_TIMERS = -(2**63)
+
 
 class Engine:
     def __init__(self, catalog: Catalog, epoch: str = "") -> None:
@@ -56,11 +58,12 @@ class Engine:
         if case is None:
             return None
         if message.counts_once:
-            identity = f"{len(message.source)}:{message.source}{message.id}"
-            if identity in case.seen:
+            identity = _identity(message)
+            # A dead letter that is sent again is judged afresh; the same record read twice is not.
+            if (seen := case.seen.get(identity)) and (seen == TAKEN or message.time <= seen):
                 effects.counts.append("duplicates")
                 return case
-            case.seen.put(identity, 1)
+            case.seen.put(identity, TAKEN)
         if (
             case.timers
             and (due := case.next_timer())
@@ -71,10 +74,12 @@ class Engine:
             case.parked.put(str(case.header.serial), message)
         else:
             self._guarded(case, now, effects, self._take, message, is_new)
+            if case.parked:  # the timer that they waited for may be gone now
+                self.advance(case, _NO_TIMERS, now, effects)
         return case
 
     def advance(self, case: Case, until: int, now: int, effects: Effects) -> None:
-        """Fires the timers due by `until`, before which no input can still come, in turn with parked inputs."""
+        """Fires the timers due by `until`, in turn with parked inputs. No earlier input may still come."""
         parked = sorted(case.parked.items(), key=lambda pair: (pair[1].time, int(pair[0])), reverse=True)
         while True:
             timer = case.next_timer()
@@ -143,12 +148,10 @@ class Engine:
     def _take(self, turn: Turn, message: AnyInput, is_new: bool) -> None:
         header = turn.header
         if type(message) is inputs.Hop:
-            turn.traceparent = message.traceparent
-            while any(verdict.cause == message.id for verdict in header.pending):
-                threshold.evaluate(turn)
-                settle(turn)
+            _take_hop(turn)
             return
-        _finish_cascades(turn)
+        if header.pending:
+            _finish_cascades(turn)
         turn.cause = message.id
         if message.counts_once:
             header.unprompted_runs = 0
@@ -162,7 +165,12 @@ class Engine:
                 _dispatch(turn, message)
         except Refused as refusal:
             _refuse(message, str(refusal), turn.effects)
+            turn.case.seen.put(_identity(message), message.time)
         settle(turn)
+
+
+def _identity(message: AnyInput) -> str:
+    return f"{len(message.source)}:{message.source}{message.id}"
 
 
 def _open(turn: Turn, message: AnyInput) -> None:
@@ -222,11 +230,22 @@ def _matches(plan: Plan, message: inputs.EventArrived) -> list[EventTrigger]:
     return [plan.triggers[index] for index in indexes]
 
 
+def _take_hop(turn: Turn) -> None:
+    """Carries out the verdicts that were waiting. Those that they lead to wait for hops of their own.
+
+    One at a time, a wide cascade would store all its other verdicts again with each hop.
+    """
+    waiting = len(turn.header.pending)
+    while waiting > 0 and turn.header.pending:
+        waiting -= threshold.evaluate(turn)
+        settle(turn)
+
+
 def _finish_cascades(turn: Turn) -> None:
     """No input or timer overtakes a cascade whose hops are still on the bus."""
     while turn.header.pending:
-        threshold.evaluate(turn)
-        settle(turn)
+        _take_hop(turn)
+    turn.traceparent = turn.header.traceparent
 
 
 def _fire_timers(turn: Turn, due: int) -> None:
@@ -246,17 +265,21 @@ def _refuse(message: AnyInput, reason: str, effects: Effects) -> None:
 
 def _abort(turn: Turn, error: Exception) -> None:
     """Trusts as little as it can of a case that a turn left half changed."""
+    case, header = turn.case, turn.header
     turn.closing = True
-    for call in list(turn.case.calls.values()):
+    for call in list(case.calls.values()):
         calls.stop(turn, call)
-    for key, item in list(turn.items.items()):
+    for key in sorted({*turn.plan.nodes, *turn.items}):
+        item = turn.items[key]
         if item.state in OPEN:
             if item.state == RUNNING and item.child:
                 children.stop(turn, turn.node_of(item), item)
-            item.call = item.frame = 0
+            item.call, item.frame, item.snapshot = 0, 0, None
             turn.end(item, cancellation(CASE_ENDED), key=key)
-    for name in turn.case.ballots:
+    for name in case.ballots:
         ballots.withdraw(turn, name)
-    turn.header.running_bindings, turn.header.lanes = 0, {}
-    if turn.header.state == RUNNING:
+    case.drop_frames()
+    header.open_participants = header.running_bindings = header.local_calls = header.children = 0
+    header.lanes = {}
+    if header.state == RUNNING:
         ending.close(turn, fault(f"internal error: {error!r}"))

@@ -33,7 +33,6 @@ def end_if_over(turn: Turn) -> None:
 
 
 def end_case(turn: Turn, outcome: Outcome) -> None:
-    case, header = turn.case, turn.header
     turn.closing = True
     cancelled = cancellation(CASE_ENDED)
     for node in turn.plan.ordered:
@@ -44,7 +43,7 @@ def end_case(turn: Turn, outcome: Outcome) -> None:
             fan_out.end_runs(turn, node, cancelled)
     if turn.plan.output:
         try:
-            outcome = outcome._replace(output=turn.plan.output(case.context.view()))
+            outcome = outcome._replace(output=turn.plan.output(turn.case.context.view()))
             values.dump(outcome.output, "the case's output")
         except (ExpressionError, values.BadValue) as error:
             outcome = fault(error) if outcome.state == COMPLETED else outcome._replace(output=None)
@@ -56,7 +55,7 @@ def close(turn: Turn, outcome: Outcome) -> None:
     case, header = turn.case, turn.header
     for name in list(case.timers):
         case.timers.drop(name)
-    header.pending = []
+    header.pending, turn.agenda, turn.stirred = [], None, None
     header.state, header.reason, header.ended = outcome.state, outcome.reason, turn.now
     header.error = outcome.message and values.clipped(outcome.message)
     turn.change_case(RUNNING, outcome.output)

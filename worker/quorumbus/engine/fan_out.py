@@ -32,7 +32,11 @@ from quorumbus.values import Json
 
 def begin(turn: Turn, node: Node, item: Item) -> None:
     spec = _spec(node)
-    elements = checked_list(compile_jq(spec.in_)(targets.context_of(turn.case, item)), spec.in_)
+    resumes = item.resumes and _tally(turn, node) is not None
+    elements = [run.element for run in runs_of(turn, node)] if resumes else None  # fixed at the first start
+    turn.case.tallies.drop(lifecycle.target_tally_key(node.name))
+    if elements is None:
+        elements = checked_list(compile_jq(spec.in_)(targets.context_of(turn.case, item)), spec.in_)
     needed = _needed(spec, len(elements))
     if needed > len(elements):
         message = f"quorum unreachable: needs {needed}, and the list has {len(elements)}"
@@ -40,7 +44,8 @@ def begin(turn: Turn, node: Node, item: Item) -> None:
         return
     tally = quorum.new_tally(turn.case, needed, len(elements), 0, expression(spec.agree_on))
     turn.case.tallies.put(lifecycle.target_tally_key(node.name), tally)
-    runs = [_prepare_run(turn, node, item, index, element) for index, element in enumerate(elements)]
+    turn.show_at_start(item, tally)
+    runs = [_prepare_run(turn, node, item, index, element, resumes) for index, element in enumerate(elements)]
     tally.verdict = quorum.judge(tally)
     if tally.verdict:
         _complete(turn, node, item, item)
@@ -103,25 +108,18 @@ def end_runs(turn: Turn, node: Node, outcome: Outcome) -> None:
             lifecycle.end(turn, node, run, outcome)
 
 
-def clear_last_run(turn: Turn, node: Node) -> None:
-    """A repeatable binding runs once at a time, so what its last run left open must go."""
-    end_runs(turn, node, cancellation(SCOPE_ENDED, node.name))
-    turn.case.tallies.drop(lifecycle.target_tally_key(node.name))
-
-
 def runs_of(turn: Turn, node: Node) -> Iterator[Item]:
     tally = _tally(turn, node)
     return (turn.items[f"{node.name}[{index}]"] for index in range(tally.size if tally else 0))
 
 
-def _prepare_run(turn: Turn, node: Node, item: Item, index: int, element: Json) -> Item:
+def _prepare_run(turn: Turn, node: Node, item: Item, index: int, element: Json, resumes: bool) -> Item:
     name = f"{node.name}[{index}]"
     last = turn.items.get(name)
-    repeats_work = last is not None and item.retries and not node.repeatable and last.element == element
-    if last and repeats_work and last.state not in (CANCELLED, FAULTED):
+    if last and resumes and last.state not in (CANCELLED, FAULTED):
         return last
     run = turn.items[name] = Item(name, run=last.run + 1 if last else 1, owner=node.name, index=index)
-    run.retries = last.retries + 1 if last and repeats_work else 0
+    run.retries = last.retries + 1 if last and resumes else 0
     run.element, run.deadline, run.snapshot = element, item.deadline, turn.case.context.hold(item.snapshot)
     turn.touch(run)
     turn.header.open_participants += node.participant

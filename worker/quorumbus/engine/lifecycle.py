@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from quorumbus import values
-from quorumbus.definition.expressions import ExpressionError
+from quorumbus.definition.expressions import Expression, ExpressionError
 from quorumbus.engine import fan_out, scopes, targets, threshold, triggers
 from quorumbus.engine.context import ERRORS, MergeConflict
 from quorumbus.engine.nodes import BINDING, Node
@@ -57,7 +57,9 @@ def end(turn: Turn, node: Node, item: Item, outcome: Outcome) -> None:
 def shown_tally(turn: Turn, node: Node, item: Item) -> Tally | None:
     """The quorum that an item's events report: its fan-out's or vote's once it has one, else its own."""
     if item.started is not None and (node.fans_out or turn.case.ballots):
-        if of_target := turn.case.tallies.get(target_tally_key(item.name)):
+        ballot = turn.case.ballots.get(item.name)
+        of_target = turn.case.tallies.get(target_tally_key(item.name))
+        if of_target and (ballot is None or ballot.notice.run == item.run):
             return of_target
     return threshold.tally_of(turn.case, node) if node.rule and item.index is None else None
 
@@ -66,19 +68,30 @@ def target_tally_key(name: str) -> str:
     return name + "#"
 
 
+def projected(projection: Expression, output: Json) -> Json:
+    result = projection(output)
+    values.dump(result, "the projected output")
+    return result
+
+
 def _merge(turn: Turn, node: Node, output: Json) -> None:
-    if node.output_projection:
-        output = node.output_projection(output)
-        values.dump(output, "the projected output")
+    if node.binding and node.binding.sub_case:
+        if not node.output_projection:
+            return  # a child's context stays its own; a mapping of it is the output already
+    elif node.output_projection:
+        output = projected(node.output_projection, output)
     elif not (node.capability or node.program or (node.binding and node.binding.human_task)):
-        return  # an event's data is in the context already, and a child's context stays its own
+        return  # an event's data is in the context already
     if output and isinstance(output, dict):
         turn.context_changed(turn.case.context.merge(output, node.merge_strategy), node.name)
 
 
 def _note_failure(turn: Turn, node: Node, item: Item) -> None:
-    if node.kind == BINDING and node.name:
-        turn.case.context.write_error(node.name, item.error, item.reason)
+    if (
+        node.kind == BINDING
+        and node.name
+        and turn.case.context.write_error(node.name, item.error, item.reason)
+    ):
         turn.context_changed([ERRORS], node.name)
     if node.participant and not node.covered and turn.header.failure is None:
         turn.header.failure = node.name

@@ -29,6 +29,9 @@ class Verdict(Record):
     """In place of `fault`, for a quorum step."""
     reason: str | None = None
     message: str | None = None
+    traceparent: str | None = None
+    held: list[str] = []
+    """Items that could start, but that the cascade may be about to cancel."""
 
 
 class Header(Record):
@@ -98,6 +101,8 @@ class Item(Record):
     element: Any = None
     op: int | None = None
     """Set on steps."""
+    resumes: bool = False
+    """The retry command made it, for work that had started before."""
 
     @property
     def firing(self) -> int:

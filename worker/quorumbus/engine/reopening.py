@@ -9,6 +9,7 @@ from quorumbus.engine.quorum import CLOSED, MET
 from quorumbus.engine.records import Item
 from quorumbus.engine.states import (
     CASE_ENDED,
+    COMPLETED,
     FAILED,
     FAULTED,
     OPEN,
@@ -21,7 +22,7 @@ from quorumbus.engine.turn import Turn
 
 
 def reopen(turn: Turn) -> None:
-    case, header, plan = turn.case, turn.header, turn.plan
+    header, plan = turn.header, turn.plan
     if header.state != FAULTED:
         raise Refused(f"only a FAULTED case can be retried, and this one is {header.state}")
     again = {node.name: node for node in plan.ordered if _runs_again(turn, node)}
@@ -29,6 +30,7 @@ def reopen(turn: Turn) -> None:
         raise Refused("nothing in the case faulted or was cancelled with it")
     header.state, header.ended, header.reason, header.error = RUNNING, None, None, None
     header.failure, header.goals_stale, header.unprompted_runs = None, True, 0
+    turn.closing = False  # a cascade may have ended the case in this very turn
     header.parent = None  # it has had its answer
     header.deadline = None
     turn.change_case(FAULTED)
@@ -51,29 +53,36 @@ def start_clock(turn: Turn) -> None:
 def _runs_again(turn: Turn, node: Node) -> bool:
     item = turn.items[node.name]
     if node.compound and not _runs_again(turn, node.compound):
-        return False
+        outlived_it = turn.items[node.compound.name].state == COMPLETED and node.participant and _began(item)
+        return outlived_it and (item.state == FAULTED or item.reason == CASE_ENDED)
     if item.reason == SCOPE_ENDED:
         return node.compound is not None and item.culprit == node.compound.name
     return item.state == FAULTED or item.reason == CASE_ENDED
 
 
+def _began(item: Item) -> bool:
+    return item.started is not None or item.resumes
+
+
 def _renew(turn: Turn, node: Node) -> None:
     last = turn.items[node.name]
     item = turn.items[node.name] = Item(
-        node.name, run=last.run + 1, retries=last.retries + 1, queued=last.queued
+        node.name, run=last.run + 1, retries=last.retries + 1, queued=last.queued, resumes=_began(last)
     )
     turn.touch(item)
     turn.case.context.clear_error(node.name)
-    if last.fired is not None and not node.enforcer:
-        if node.repeatable and node.trigger and triggers.event_of(turn.case, node, item) is None:
-            item.retries -= 1  # that firing is gone, so the next event is new work
-        else:
-            triggers.fire(turn, node)
+    # Its event may have come only after a cascade had faulted it.
+    if last.fired is not None or triggers.event_of(turn.case, node, item) is not None:
+        triggers.fire(turn, node)
 
 
 def _recount(turn: Turn, again: dict[str, Node]) -> None:
     """Counts what is kept into fresh tallies, in the order in which it ended."""
-    owners = {node for node in turn.plan.ordered if node.rule and (node.name in again or node.repeatable)}
+    owners = {
+        node
+        for node in turn.plan.ordered
+        if node.rule and (node.name in again or (node.repeatable and triggers.scope_is_open(turn, node)))
+    }
     for node in turn.plan.ordered:
         if node in owners:
             turn.case.tallies.drop(node.name)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from quorumbus.engine import lifecycle, quorum, threshold, triggers
+from quorumbus.engine import fan_out, lifecycle, quorum, threshold, triggers
 from quorumbus.engine.nodes import COMPOUND, Node
 from quorumbus.engine.records import Item
 from quorumbus.engine.states import CANCELLED, COMPLETED, OPEN, PENDING, SCOPE_ENDED, cancellation
@@ -50,3 +50,7 @@ def _cancel(turn: Turn, node: Node, member: Node) -> None:
     triggers.disarm_schedule(turn, member)
     if item.state in OPEN:
         lifecycle.end(turn, member, item, cancellation(SCOPE_ENDED, node.name))
+    elif member.fans_out:
+        fan_out.end_runs(turn, member, cancellation(SCOPE_ENDED, node.name))
+    if member.repeatable and member.rule:
+        threshold.close(turn, member, turn.items[node.name])

@@ -7,10 +7,10 @@ from heapq import heappop, heappush
 from quorumbus import limits
 from quorumbus.definition.expressions import ExpressionError
 from quorumbus.engine import ending, lifecycle, scopes, targets, threshold, triggers
-from quorumbus.engine.nodes import BINDING, COMPOUND, Node
+from quorumbus.engine.nodes import BINDING, Node
 from quorumbus.engine.quorum import MET
 from quorumbus.engine.records import Item
-from quorumbus.engine.states import COMPLETED, OPEN, PENDING, RUNNING, Outcome, fault
+from quorumbus.engine.states import COMPLETED, OPEN, PENDING, RUNNING, fault
 from quorumbus.engine.steps import deadlock
 from quorumbus.engine.turn import Turn
 
@@ -37,10 +37,10 @@ def settle(turn: Turn) -> None:
                 _try_start(turn, node)
             else:
                 heappush(_queue(turn, node.lane), node.index)
+        elif header.pending:
+            return  # the cascade may yet take what is next in a lane
         elif plan.lanes and _start_next_in_lane(turn):
             continue
-        elif header.pending:
-            return
         elif turn.stirred:
             deadlock.look_for(turn, turn.stirred.popitem()[0])
         else:
@@ -74,7 +74,7 @@ def _try_start(turn: Turn, node: Node) -> None:
             if node.exit and triggers.holds(turn, node.exit):
                 scopes.exit_early(turn, node)
             return
-        elif _is_doomed(turn, node) or (node.rule and threshold.tally_of(turn.case, node).verdict):
+        elif _is_doomed(turn, node, node) or (node.rule and threshold.tally_of(turn.case, node).verdict):
             return
         if node.when and not triggers.holds(turn, node.when):
             return
@@ -85,21 +85,34 @@ def _try_start(turn: Turn, node: Node) -> None:
         if node.group and turn.items[node.group.name].state == PENDING:
             scopes.start(turn, node.group)
         targets.start(turn, node, item)
-    elif node.kind == COMPOUND:
-        scopes.start(turn, node)
     else:
-        lifecycle.end(turn, node, item, Outcome(COMPLETED))
+        scopes.start(turn, node)
 
 
 def _may_start(turn: Turn, node: Node, item: Item) -> bool:
-    if item.state != PENDING or item.fired is None or (item.doomed and _is_doomed(turn, node)):
+    if item.state != PENDING or item.fired is None:
         return False
     if node.rule and threshold.tally_of(turn.case, node).verdict != MET:
         return False
-    if node.compound and (turn.items[node.compound.name].state != RUNNING or _is_doomed(turn, node.compound)):
+    if node.compound and (not _admits(turn, node.compound, item) or _is_doomed(turn, node.compound, node)):
         return False
-    return not (node.group and _is_doomed(turn, node.group))
+    return not (
+        (item.doomed and _is_doomed(turn, node, node)) or (node.group and _is_doomed(turn, node.group, node))
+    )
 
 
-def _is_doomed(turn: Turn, node: Node) -> bool:
-    return turn.items[node.name].doomed and not threshold.is_spared(turn, node)
+def _admits(turn: Turn, compound: Node, member: Item) -> bool:
+    state = turn.items[compound.name].state
+    if state == RUNNING:
+        return threshold.tally_of(turn.case, compound).verdict is None  # else its fault is on the way
+    return state == COMPLETED and member.resumes
+
+
+def _is_doomed(turn: Turn, node: Node, starter: Node) -> bool:
+    """Whether a doomed item is spared is known only once the cascade is over, so `starter` waits for that."""
+    if not turn.items[node.name].doomed:
+        return False
+    if turn.header.pending:
+        turn.header.pending[-1].held.append(starter.name)
+        return True
+    return not threshold.is_spared(turn, node)

@@ -20,8 +20,6 @@ TIMEOUT = "timeout"
 
 def start(turn: Turn, node: Node, item: Item) -> None:
     case, header = turn.case, turn.header
-    if node.fans_out:
-        fan_out.clear_last_run(turn, node)
     turn.start(item, threshold.tally_of(case, node) if node.rule else None)
     header.running_bindings += 1
     if node.lane is not None:

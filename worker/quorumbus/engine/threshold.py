@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from itertools import takewhile
 
 from quorumbus.definition.expressions import ExpressionError
 from quorumbus.engine import lifecycle, quorum, scopes
@@ -13,6 +14,7 @@ from quorumbus.engine.states import (
     COMPLETED,
     ERROR,
     OPEN,
+    PENDING,
     QUORUM_MET,
     QUORUM_UNREACHABLE,
     Outcome,
@@ -34,12 +36,17 @@ def tally_of(case: Case, owner: Node) -> Tally:
 
 def item_ended(turn: Turn, node: Node, item: Item) -> None:
     if node.rule and not node.repeatable:
-        tally = tally_of(turn.case, node)
-        if tally.verdict is None:
-            tally.verdict = quorum.CLOSED
-            turn.case.tallies.put(node.name, tally)
-            _release_spared(turn, node, item)
+        close(turn, node, item)
     count_member(turn, node.counted_by, item)
+
+
+def close(turn: Turn, owner: Node, cause: Item) -> None:
+    """The owner will not start any more, so a quorum that is still undecided never will be."""
+    tally = tally_of(turn.case, owner)
+    if tally.verdict is None:
+        tally.verdict = quorum.CLOSED
+        turn.case.tallies.put(owner.name, tally)
+        _release_spared(turn, owner, cause)
 
 
 def count_member(turn: Turn, owners: list[Node], member: Item) -> None:
@@ -78,6 +85,8 @@ def meet(turn: Turn, owner: Node, member: Item) -> None:
         turn.consider(owner, turn.change_id(member))
     elif item.state in OPEN:
         cause, turn.cause = turn.cause, turn.change_id(member)
+        if item.state == PENDING:  # the retry command kept enough of its members
+            turn.start(item, tally_of(turn.case, owner))
         lifecycle.end(turn, owner, item, Outcome(COMPLETED))
         turn.cause = cause
 
@@ -116,14 +125,16 @@ def is_spared(turn: Turn, node: Node) -> bool:
     )
 
 
-def evaluate(turn: Turn) -> None:
-    """Carries out the verdicts of the oldest deciding state change: one hop."""
+def evaluate(turn: Turn) -> int:
+    """Carries out the verdicts of the oldest deciding state change, and gives their number."""
     pending = turn.header.pending
-    turn.cause = cause = pending[0].cause
-    verdicts = [verdict for verdict in pending if verdict.cause == cause]
-    turn.header.pending = [verdict for verdict in pending if verdict.cause != cause]
+    cause = pending[0].cause
+    verdicts = list(takewhile(lambda verdict: verdict.cause == cause, pending))
+    del pending[: len(verdicts)]
     for verdict in verdicts:
-        turn.cause = cause
+        turn.cause, turn.traceparent = cause, verdict.traceparent
+        for name in verdict.held:
+            turn.consider(turn.plan.nodes[name])
         outcome = fault(verdict.message, verdict.reason or ERROR, verdict.member)
         if verdict.frame:
             joins.fault_quorum(turn, verdict.frame, outcome)
@@ -131,6 +142,7 @@ def evaluate(turn: Turn) -> None:
             _cancel(turn, verdict)
         elif (item := turn.items[verdict.fault]).state in OPEN:
             lifecycle.end(turn, turn.node_of(item), item, outcome)
+    return len(verdicts)
 
 
 def _cancel(turn: Turn, verdict: Verdict) -> None:
@@ -138,7 +150,7 @@ def _cancel(turn: Turn, verdict: Verdict) -> None:
     remaining, progressed = verdict.cancel, True
     while remaining and progressed:  # cancelling a gate frees the members that it spared
         spared = [key for key in remaining if not _try_cancel(turn, key, outcome)]
-        remaining, progressed = spared, len(spared) < len(remaining)
+        remaining, progressed = spared[::-1], len(spared) < len(remaining)  # a chain may run either way
     if verdict.scope:
         scopes.cancel_pending(turn, turn.plan.nodes[verdict.scope])
 
@@ -168,4 +180,5 @@ def _record(turn: Turn, member: Item, verdict: Verdict) -> None:
     if not header.pending or header.pending[-1].cause != verdict.cause:
         address = turn.envelope(header.definition, header.key, verdict.cause)
         turn.effects.messages.append(Hop(item=member.name, state=member.state, **address))
+    verdict.traceparent = turn.traceparent
     header.pending.append(verdict)

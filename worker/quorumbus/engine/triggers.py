@@ -5,19 +5,23 @@ from __future__ import annotations
 from quorumbus import limits, times
 from quorumbus.definition.expressions import Expression, ExpressionError
 from quorumbus.definition.schedules import next_tick
-from quorumbus.engine import ending, lifecycle, threshold
+from quorumbus.engine import ending, fan_out, lifecycle, threshold
 from quorumbus.engine.case import Case
-from quorumbus.engine.nodes import BINDING, EventTrigger, Node
+from quorumbus.engine.nodes import BINDING, MILESTONE, EventTrigger, Node
 from quorumbus.engine.quorum import MET
 from quorumbus.engine.records import Item
 from quorumbus.engine.states import (
     CANCELLED,
+    COMPLETED,
+    FAULTED,
     OPEN,
     PENDING,
     QUORUM_MET,
     QUORUM_UNREACHABLE,
+    SCOPE_ENDED,
     Outcome,
     Refused,
+    cancellation,
     fault,
 )
 from quorumbus.engine.turn import Turn
@@ -43,7 +47,7 @@ def fire(turn: Turn, node: Node, event: JsonObject | None = None) -> None:
     if item.state == PENDING and item.fired is None:
         _mark_fired(turn, node, item)
         firing = item.firing
-    elif not node.repeatable or not _scope_is_open(turn, node):
+    elif not node.repeatable or not scope_is_open(turn, node):
         return
     elif item.state not in OPEN:
         firing = _next_run(turn, node, item).firing
@@ -93,15 +97,16 @@ def _deliver(turn: Turn, trigger: EventTrigger, event: JsonObject) -> bool:
     replaces = f"frozen|{trigger.context_key}" not in case.notes
     if replaces and case.context.write(trigger.context_key, data_of(event)):
         turn.context_changed([trigger.context_key])
-    if replaces or str(trigger.index) not in case.events:
+    remembered = replaces or str(trigger.index) not in case.events
+    if remembered:
         case.events.put(str(trigger.index), event)
     fired = False
     for node in trigger.nodes:
         item = turn.items[node.name]
-        if (item.state == PENDING and item.fired is None) or (node.repeatable and _scope_is_open(turn, node)):
+        if (item.state == PENDING and item.fired is None) or (node.repeatable and scope_is_open(turn, node)):
             fire(turn, node, event)
             fired = True
-    return replaces or fired
+    return remembered or fired
 
 
 def freeze(turn: Turn, trigger: EventTrigger) -> None:
@@ -122,17 +127,20 @@ def context_changed(turn: Turn) -> None:
 def look_again(turn: Turn, node: Node, writers: list[str | None]) -> None:
     item = turn.items[node.name]
     unfired = item.state == PENDING and item.fired is None
-    if item.state in OPEN and (node.kind != BINDING or not unfired):
+    if item.state in OPEN and node.kind != MILESTONE and (node.kind != BINDING or not unfired):
         turn.consider(node)
-    if not (unfired or (node.repeatable and _scope_is_open(turn, node))):
+    if not (unfired or (node.repeatable and scope_is_open(turn, node))):
         return
-    if node.on_change and all(writer == node.name for writer in writers):
+    if (node.on_change or item.state == FAULTED) and all(writer == node.name for writer in writers):
         return
     try:
-        if node.at:
+        if node.kind == MILESTONE:  # at once, since what starts next may write over what it saw
+            if node.when and holds(turn, node.when):
+                lifecycle.end(turn, node, item, Outcome(COMPLETED))
+        elif node.at:
             _arm_at(turn, node, node.at)
         elif node.on_change and (node.change_filter is None or holds(turn, node.change_filter)):
-            if not unfired:
+            if not unfired and any(name and turn.plan.nodes[name].repeatable for name in writers):
                 turn.header.unprompted_runs += 1
             fire(turn, node)
     except (ExpressionError, ValueError) as error:
@@ -163,17 +171,21 @@ def run_ended(turn: Turn, node: Node, item: Item) -> None:
         if node.cron or node.every or node.at:
             disarm_schedule(turn, node)
         return
-    turn.case.events.drop(f"{node.name}#{item.firing}")
-    if item.queued and _scope_is_open(turn, node):
+    if item.state == COMPLETED:  # else the retry command may need it
+        turn.case.events.drop(f"{node.name}#{item.firing}")
+    if item.queued and scope_is_open(turn, node):
         turn.later(_run_queued, turn, node, item)
 
 
 def _run_queued(turn: Turn, node: Node, item: Item) -> None:
-    if turn.items[node.name] is item and _scope_is_open(turn, node):
+    if turn.items[node.name] is item and scope_is_open(turn, node):
         _next_run(turn, node, item, item.queued - 1)
 
 
 def _next_run(turn: Turn, node: Node, last: Item, queued: int = 0) -> Item:
+    turn.case.events.drop(f"{node.name}#{last.firing}")
+    if node.fans_out:
+        fan_out.end_runs(turn, node, cancellation(SCOPE_ENDED, node.name))  # one run at a time
     item = turn.items[node.name] = Item(node.name, run=last.run + 1, retries=last.retries, queued=queued)
     _mark_fired(turn, node, item)
     if node.rule and threshold.tally_of(turn.case, node).verdict not in (None, MET):
@@ -189,13 +201,13 @@ def _mark_fired(turn: Turn, node: Node, item: Item) -> None:
         turn.case.arm(f"{WAIT}:{node.name}", turn.now + node.wait_timeout)
 
 
-def _scope_is_open(turn: Turn, node: Node) -> bool:
+def scope_is_open(turn: Turn, node: Node) -> bool:
     return node.compound is None or turn.items[node.compound.name].state in OPEN
 
 
 def _arm_next_tick(turn: Turn, node: Node) -> None:
     """From now, so that the ticks missed during an outage fire once."""
-    if not ((node.repeatable and _scope_is_open(turn, node)) or turn.items[node.name].state == PENDING):
+    if not ((node.repeatable and scope_is_open(turn, node)) or turn.items[node.name].state == PENDING):
         return
     now = turn.now
     if node.every:
@@ -216,5 +228,7 @@ def _arm_at(turn: Turn, node: Node, at: Expression) -> None:
     if moment is None:
         return
     due, timer = times.parse_instant(moment), f"{TICK}:{node.name}"
-    if due != turn.case.notes.get(f"ticked|{node.name}") and due != turn.case.timers.get(timer, (None,))[0]:
+    if due == turn.case.notes.get(f"ticked|{node.name}"):
+        turn.case.timers.drop(timer)
+    elif due != turn.case.timers.get(timer, (None,))[0]:
         turn.case.arm(timer, due)

@@ -128,6 +128,11 @@ class Turn:
         self._change(item, key, tally, RUNNING, None, None, None)
         item.started, item.begun = self.now, item.change
 
+    def show_at_start(self, item: Item, tally: Tally) -> None:
+        """Adds to the item's start, which has just been published, a quorum that is known only now."""
+        assert item.begun == self.header.sequence
+        self.effects.changes[-1].data.quorum = count_of(tally)
+
     def end(self, item: Item, outcome: Outcome, tally: Tally | None = None, key: str | None = None) -> None:
         state, item.output, item.reason, message, item.culprit, _ = outcome
         item.ended = self.now
