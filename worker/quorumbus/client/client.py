@@ -150,6 +150,5 @@ class Client:
         if unknown := set(topics) - self._known_topics:
             self._known_topics.update(await self.bus.partition_counts(unknown))
         if missing := unknown - self._known_topics:
-            raise SetupError(
-                f"the topic {min(missing)} does not exist; check the name or the prefix, or start a worker first"
-            )
+            fix = "check the name or the prefix, or start a worker first"
+            raise SetupError(f"the topic {min(missing)} does not exist; {fix}")

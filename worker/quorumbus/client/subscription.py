@@ -15,7 +15,7 @@ from quorumbus.events.state_topic import read_state_event
 
 
 class Repeats:
-    """Knows a redelivery in one partition by each case's highest number, since first deliveries are in order."""
+    """Knows a partition's redeliveries by each case's highest number, as first deliveries are in order."""
 
     def __init__(self) -> None:
         self._latest: OrderedDict[str, tuple[str, str]] = OrderedDict()
