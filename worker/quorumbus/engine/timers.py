@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from quorumbus.engine import ballots, calls, ending, targets, threshold, triggers
 from quorumbus.engine.states import DEADLINE, OPEN, fault
-from quorumbus.engine.steps import machine
+from quorumbus.engine.steps import deadlock, machine
 from quorumbus.engine.turn import Turn
 from quorumbus.times import format_duration
 
@@ -30,6 +30,8 @@ def fire(turn: Turn, name: str, due: int) -> None:
         calls.attempt(turn, case.calls[subject])
     elif kind == ballots.EXPIRY:
         ballots.expire(turn, subject)
+    elif kind == deadlock.TIMER:
+        turn.later(deadlock.suspect, turn, subject)
     else:
         machine.wake(turn, case.frames[subject])
 

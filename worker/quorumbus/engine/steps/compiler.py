@@ -9,8 +9,9 @@ from quorumbus.definition.templates import ConditionTemplate, ValueTemplate
 from quorumbus.engine.nodes import expression
 from quorumbus.engine.policy import Backoff, Policies, duration
 from quorumbus.engine.quorum import Rule
+from quorumbus.engine.steps.choices import If, Match, Try
 from quorumbus.engine.steps.joins import Join
-from quorumbus.engine.steps.kinds import Action, Block, Fail, If, Match, Parallel, Try
+from quorumbus.engine.steps.kinds import Action, Block, Fail, Parallel
 from quorumbus.engine.steps.messaging import Announce, Branch, Select
 from quorumbus.engine.steps.named import StepOp
 from quorumbus.engine.steps.op import Op
@@ -27,6 +28,8 @@ class Program:
         self.steps: dict[str, StepOp] = {}
         self.signals: set[str] = set()
         """Those that some step waits for."""
+        self.channels: set[str] = set()
+        """Those that some step subscribes to."""
         self.ops: list[Op] = []
         self._policies = policies
         self._permits: dict[str, int] = {}
@@ -35,6 +38,8 @@ class Program:
         if backoff and backoff.attempts > 1:
             self.root = Retrying(self.root, backoff)
         self._number(self.root, frozenset())
+        self.can_block = bool(self._joins or self.channels) or any(type(op) is Permit for op in self.ops)
+        """Whether its steps can wait for each other."""
         for join in self._joins:
             join.members = [self.steps[name] for name in join.rule.members]
             for member in () if join.is_barrier else join.members:
@@ -52,11 +57,10 @@ class Program:
         return Block(*map(self._step, steps or ()))
 
     def _step(self, step: Step) -> StepOp:
-        kind = self._kind(step)
-        inner = self._decorate(step, kind)
-        # A quorum needs an item even with no name, to tell whether it has been closed. "?" keeps it silent.
-        name = step.step or (f"quorum-{len(self._joins)}?" if step.quorum else None)
-        op = StepOp(name, _condition(step.when), inner)
+        name, kind = step.step, self._kind(step)
+        if name is None and isinstance(kind, Join):  # an item tells how it has ended; "?" keeps it silent
+            name = f"{'barrier' if kind.is_barrier else 'quorum'}-{len(self._joins)}?"
+        op = StepOp(name, _condition(step.when), self._decorate(step, kind))
         if name:
             self.steps[name] = op
         if isinstance(kind, Join):
@@ -76,7 +80,7 @@ class Program:
             self._permits[step.semaphore.name] = step.semaphore.permits
         if permit := step.semaphore.name if step.semaphore else step.mutex:
             op = Permit(op, permit, self._permits)
-        if step.retry:
+        if step.retry and not self._retries_its_call(step):
             op = Retrying(op, Backoff.of(step.retry))
         if step.wait:
             self.signals.add(step.wait)
@@ -91,6 +95,12 @@ class Program:
             op = ForEach(op, ValueTemplate(each.in_), each.in_, each.as_, each.parallel)
         return op
 
+    def _retries_its_call(self, step: Step) -> bool:
+        """With nothing to do between attempts, a call retries as a binding's does, keeping its approval."""
+        return bool(step.action) and not (
+            step.semaphore or step.mutex or step.delay or self._own_timeout(step)
+        )
+
     def _own_timeout(self, step: Step) -> int | None:
         if step.action:
             return self._policies.use(step.action).timeout
@@ -101,9 +111,10 @@ class Program:
         if step.action:
             policy = self._policies.use(step.action)
             data = ValueTemplate({} if step.data is None else step.data)
-            return Action(
-                step.action, data, policy.capability.remote, Backoff() if step.retry else policy.backoff
-            )
+            backoff = policy.backoff
+            if step.retry:
+                backoff = Backoff.of(step.retry) if self._retries_its_call(step) else Backoff()
+            return Action(step.action, data, policy.capability.remote, backoff)
         if step.parallel is not None:
             return self._parallel(step.parallel)
         if step.if_ is not None:
@@ -128,6 +139,7 @@ class Program:
             return Try(body, catch, cleanup)
         if step.select:
             self.signals.update(branch.wait for branch in step.select if branch.wait)
+            self.channels.update(branch.subscribe for branch in step.select if branch.subscribe)
             return Select(
                 [Branch(self._block(b.steps), b.subscribe, b.wait, duration(b.after)) for b in step.select]
             )
@@ -138,10 +150,12 @@ class Program:
 
     def _parallel(self, steps: list[Step]) -> Parallel:
         first_join = len(self._joins)
-        op = Parallel(*map(self._step, steps))
-        names = {name for join in self._joins[first_join:] for name in join.rule.members}
-        op.judged = frozenset(slot for slot, step in enumerate(steps) if step.step in names)
-        return op
+        branches = [self._step(step) for step in steps]
+        judges: dict[str | None, list[StepOp]] = {}
+        for join in self._joins[first_join:]:
+            for name in join.rule.members:
+                judges.setdefault(name, []).append(join.step)
+        return Parallel(branches, judges)
 
 
 def _rule(step: Step) -> Rule:

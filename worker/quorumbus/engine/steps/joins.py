@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from quorumbus.definition.expressions import ExpressionError
@@ -9,12 +10,15 @@ from quorumbus.engine import quorum, threshold
 from quorumbus.engine.quorum import Rule
 from quorumbus.engine.records import Frame, Item, Tally
 from quorumbus.engine.states import COMPLETED, OPEN, SKIPPED, Outcome
-from quorumbus.engine.steps import machine, named
+from quorumbus.engine.steps import machine, named, stragglers
 from quorumbus.engine.steps.op import Op
 from quorumbus.engine.turn import Turn
 
 if TYPE_CHECKING:
     from quorumbus.engine.steps.named import Scopes, StepOp
+
+Decision = str | ExpressionError | None
+_NAMED_IN_MESSAGE = 10
 
 
 class Join(Op):
@@ -27,68 +31,54 @@ class Join(Op):
     def keys(self, owner: str, scopes: Scopes) -> list[str]:
         return [member.key(owner, scopes) for member in self.members]
 
+    def own_scopes(self, scopes: Scopes) -> Scopes:
+        """Those of a member's passes that it is in too."""
+        return [scope for scope in scopes if scope[0] in self.step.repeaters]
+
     def tally_key(self, frame: Frame) -> str:
         return f"#{frame.id}"
 
-    def preview(self, turn: Turn, frame: Frame) -> Tally | None:
-        """The numbers for its step's first event."""
-        return None if self.is_barrier else self.tally_so_far(turn, frame.owner, frame.scopes)
-
-    def tally_so_far(self, turn: Turn, owner: str, scopes: Scopes) -> Tally:
-        """Counts the members that have ended, for a quorum that has not been reached."""
-        tally = self.rule.new_tally(turn.case)
-        try:
-            for member in _ended(turn, self.keys(owner, scopes)):
-                self._count(turn, "#", tally, member)
-        except ExpressionError:
-            pass  # which closed the tally; the step itself reports the error
-        turn.case.tallies.drop("#")
-        return tally
+    def numbers(self, turn: Turn, key: str, item: Item) -> Tally | None:
+        """For an event of its step that comes while it is not counting."""
+        if self.is_barrier:
+            return None
+        members = ended(turn, self.keys(item.owner or "", named.scopes_of(turn, key, item)))
+        completed = sum(member.state == COMPLETED for member in members)
+        return Tally(self.rule.needed, len(self.members), completed, len(members) - completed)
 
     def enter(self, turn: Turn, frame: Frame) -> None:
         keys = self.keys(frame.owner, frame.scopes)
         turn.case.tallies.put(self.tally_key(frame), self.rule.new_tally(turn.case))
-        machine.wait(turn, frame, [f"step|{key}" for key in keys], live=False)
-        for member in _ended(turn, keys):
-            self.act(turn, frame, member, self.count(turn, frame, member))
+        machine.wait(turn, frame, [wait_key(key) for key in keys], live=False)
+        for member in ended(turn, keys):
+            self.act(turn, frame, member, self.count(turn, self.tally_key(frame), member))
 
-    def count(self, turn: Turn, frame: Frame, member: Item) -> str | ExpressionError | None:
-        key = self.tally_key(frame)
+    def count(self, turn: Turn, tally_key: str, member: Item) -> Decision:
+        rule, tally = self.rule, turn.case.tallies[tally_key]
+        completed = self.is_barrier or member.state == COMPLETED
+        mandatory = named.step_of(turn, member).name in rule.mandatory
         try:
-            return self._count(turn, key, turn.case.tallies[key], member)
+            return quorum.count(
+                turn.case, tally_key, tally, completed, mandatory, rule.agree_on, member.output
+            )
         except ExpressionError as error:
             return error
 
-    def _count(self, turn: Turn, key: str, tally: Tally, member: Item) -> str | None:
-        rule, name = self.rule, member.name.rpartition("/")[2]
-        completed = self.is_barrier or member.state == COMPLETED
-        return quorum.count(
-            turn.case, key, tally, completed, name in rule.mandatory, rule.agree_on, member.output
-        )
-
-    def act(self, turn: Turn, frame: Frame, member: Item, verdict: str | ExpressionError | None) -> None:
-        if verdict == quorum.MET:
+    def act(self, turn: Turn, frame: Frame, member: Item, decision: Decision) -> None:
+        if decision == quorum.MET:
             if not self.is_barrier:
                 turn.effects.counts.append("quorum_met")
             if self.rule.cancels:
-                self._doom(turn, frame, member)
-            machine.soon(turn, frame, self._complete, turn.change_id(member))
-        elif verdict:
-            threshold.record_fault(
-                turn, member, turn.case.tallies[self.tally_key(frame)], verdict, frame=frame.id
-            )
+                keys = self.keys(frame.owner, frame.scopes)
+                for step, key in zip(self.members, keys, strict=True):
+                    step.item(turn, frame.owner, key)
+                threshold.doom(turn, member, keys)
+            machine.soon(turn, frame, self._complete, cause=turn.change_id(member))
+        elif decision:
+            tally = turn.case.tallies[self.tally_key(frame)]
+            threshold.record_fault(turn, member, tally, decision, frame=frame.id)
 
-    def _doom(self, turn: Turn, frame: Frame, decider: Item) -> None:
-        keys = self.keys(frame.owner, frame.scopes)
-        for step, key in zip(self.members, keys, strict=True):
-            step.item(turn, frame.owner, key)
-            if len(step.counted_by) > 1 and turn.items[key].state in OPEN:
-                spared = turn.case.notes.get(f"spared|{frame.owner}", {})
-                turn.case.notes.put(f"spared|{frame.owner}", spared | {key: frame.scopes})
-        threshold.doom(turn, decider, keys)
-
-    def _complete(self, turn: Turn, frame: Frame, cause: str) -> Outcome:
-        turn.cause = cause
+    def _complete(self, turn: Turn, frame: Frame) -> Outcome:
         answer, agree_on = turn.case.tallies[self.tally_key(frame)].answer, self.rule.agree_on
         completed, failed = [], []
         for step, key in zip(self.members, self.keys(frame.owner, frame.scopes), strict=True):
@@ -102,72 +92,68 @@ class Join(Op):
         return Outcome(COMPLETED, {"completed": completed, "failed": failed})
 
     def leave(self, turn: Turn, frame: Frame, outcome: Outcome) -> Outcome:
-        tally = turn.case.tallies.get(self.tally_key(frame))
-        turn.case.tallies.drop(self.tally_key(frame))
-        if tally and frame.step and not self.is_barrier:
-            turn.case.tallies.put(frame.step, tally)  # for its step's last event
+        if tally := turn.case.tallies.get(self.tally_key(frame)):
+            self.drop_tally(turn, self.tally_key(frame), frame.owner, frame.scopes)
+            if not self.is_barrier:  # for its step's last event
+                turn.case.tallies.put(self.step.key(frame.owner, frame.scopes), tally)
         return outcome
+
+    def drop_tally(self, turn: Turn, tally_key: str, owner: str, scopes: Scopes) -> None:
+        turn.case.tallies.drop(tally_key)
+        if agree_on := self.rule.agree_on:
+            for member in ended(turn, self.keys(owner, scopes)):
+                with suppress(ExpressionError):  # then it gave no answer
+                    turn.case.notes.drop(f"answer|{tally_key}|{quorum.answer_of(agree_on, member.output)}")
 
     def waiting_for(self, turn: Turn, frame: Frame) -> str:
         keys = zip(self.members, self.keys(frame.owner, frame.scopes), strict=True)
         waited = [
             step.name or "" for step, key in keys if key not in turn.items or turn.items[key].state in OPEN
         ]
-        listed = ", ".join(waited[:10]) + (" and more" if len(waited) > 10 else "")
+        listed = ", ".join(waited[:_NAMED_IN_MESSAGE]) + " and more" * (len(waited) > _NAMED_IN_MESSAGE)
         return (
-            f"the barrier on {listed}" if self.is_barrier else f"{self.rule.needed} of a quorum, on {listed}"
+            f"the barrier on {listed}" if self.is_barrier else f"a quorum of {self.rule.needed}, on {listed}"
         )
 
 
-def member_ended(turn: Turn, key: str, member: Item) -> None:
+def wait_key(item_key: str) -> str:
+    return f"step|{item_key}"
+
+
+def member_ended(turn: Turn, step: StepOp, key: str, member: Item) -> None:
+    """Every quorum is decided before any of them acts."""
     counted = []
-    for frame in machine.waiters(turn, f"step|{key}"):
+    for frame in () if turn.closing else machine.waiters(turn, wait_key(key)):
         join = machine.op_of(turn, frame)
         assert isinstance(join, Join)
-        counted.append((join, frame, join.count(turn, frame, member)))
-    for join, frame, verdict in counted:
-        join.act(turn, frame, member, verdict)
-    if spared := turn.case.notes.get(f"spared|{member.owner}"):
-        still_open = {key: scopes for key, scopes in spared.items() if _is_open(turn, key)}
-        turn.case.notes.put(f"spared|{member.owner}", still_open)
-        threshold.doom(turn, member, [key for key in still_open if not is_spared(turn, key, turn.items[key])])
-
-
-def is_spared(turn: Turn, key: str, item: Item) -> bool:
-    """Whether an undecided quorum step counts on it, reached or not."""
-    owner = item.owner or ""
-    scopes = turn.case.notes.get(f"spared|{owner}", {}).get(key)
-    if scopes is None or item.op is None:
-        return False
-    step = machine.program_of(turn, owner).steps[item.name.rpartition("/")[2]]
-    for join in step.counted_by:
-        own = turn.items.get(join.step.key(owner, scopes))
-        if (own is None or own.state in OPEN) and join.tally_so_far(turn, owner, scopes).verdict is None:
-            return True
-    return False
+        counted.append((join, frame, join.count(turn, join.tally_key(frame), member)))
+    if step.counted_by or step.join:
+        stragglers.member_ended(turn, step, key, member)
+    for join, frame, decision in counted:
+        join.act(turn, frame, member, decision)
 
 
 def cancel_member(turn: Turn, key: str, item: Item, outcome: Outcome) -> bool:
     """False if it is spared for now."""
-    if is_spared(turn, key, item):
+    if stragglers.is_spared(turn, key, item):
         return False
+    step, owner, scopes = named.step_of(turn, item), item.owner or "", named.scopes_of(turn, key, item)
     if item.frame:
-        frame = turn.case.frames[str(item.frame)]
-        machine.finish(turn, frame, machine.tear_down_children(turn, frame, outcome))
+        machine.interrupt(turn, turn.case.frames[str(item.frame)], outcome)
+    elif len(scopes) < len(step.repeaters):  # it has its runs in passes; those still to come will not start
+        for frame in stragglers.running_passes(turn, step, owner, scopes):
+            machine.interrupt(turn, frame, outcome)
     else:
-        named.end_item(turn, key, item, outcome)
+        named.skip(turn, owner, scopes, step.inner)
+        step.end(turn, key, item, outcome)
     return True
 
 
 def fault_quorum(turn: Turn, frame_id: int, outcome: Outcome) -> None:
     if frame := turn.case.frames.get(str(frame_id)):
-        machine.finish(turn, frame, outcome._replace(culprit=None))
+        machine.interrupt(turn, frame, outcome._replace(culprit=None))
 
 
-def _is_open(turn: Turn, key: str) -> bool:
-    return key in turn.items and turn.items[key].state in OPEN
-
-
-def _ended(turn: Turn, keys: list[str]) -> list[Item]:
+def ended(turn: Turn, keys: list[str]) -> list[Item]:
     items = (turn.items.get(key) for key in keys)
     return sorted((item for item in items if item and item.state not in OPEN), key=lambda item: item.change)

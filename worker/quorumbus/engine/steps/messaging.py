@@ -1,60 +1,19 @@
-"""Channels, and the ops that send and wait for messages and signals."""
+"""The ops that send and wait for messages and signals."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 
-from quorumbus import limits, values
-from quorumbus.definition.expressions import ExpressionError
 from quorumbus.definition.templates import ValueTemplate
 from quorumbus.engine.records import Frame
 from quorumbus.engine.states import COMPLETED, Outcome
-from quorumbus.engine.steps import machine, named, signals, variables
-from quorumbus.engine.steps.kinds import Choice
+from quorumbus.engine.steps import machine, runs, signals, stragglers, variables
+from quorumbus.engine.steps.channels import Channel
+from quorumbus.engine.steps.choices import Choice
 from quorumbus.engine.steps.op import Op
 from quorumbus.engine.turn import Turn
 from quorumbus.times import format_duration
-from quorumbus.values import Json, JsonObject
-
-
-class Channel:
-    def __init__(self, turn: Turn, frame: Frame, name: str) -> None:
-        self.turn, self.name = turn, name
-        self.key = f"channel|{frame.owner}|{name}"
-        self.firing = turn.items[frame.owner].firing
-        firing, self.head, self.tail = turn.case.notes.get(self.key, (self.firing, 0, 0))
-        while firing != self.firing and self.head < self.tail:
-            self.take()
-
-    def put(self, data: Json) -> None:
-        if self.tail - self.head >= limits.QUEUED_MESSAGES:
-            raise ExpressionError(
-                f"the channel {self.name} already holds {limits.QUEUED_MESSAGES:,} messages"
-            )
-        values.dump(data, "the message")
-        self.turn.case.notes.put(f"{self.key}|{self.tail}", [data])
-        self.tail += 1
-        self._save()
-        self.turn.later(self._offer)
-
-    def take(self) -> Json:
-        notes, name = self.turn.case.notes, f"{self.key}|{self.head}"
-        data = notes[name][0]
-        notes.drop(name)
-        self.head += 1
-        self._save()
-        return data
-
-    def _offer(self) -> None:
-        """One message wakes one subscriber, the longest waiting."""
-        if waiting := self.turn.case.frame_index.waiters.get(self.key):
-            frame = next(iter(waiting.values()))
-            machine.op_of(self.turn, frame).notify(self.turn, frame)
-            if not frame.waits:
-                self.turn.later(self._offer)
-
-    def _save(self) -> None:
-        self.turn.case.notes.put(self.key, (self.firing, self.head, self.tail))
+from quorumbus.values import JsonObject
 
 
 @dataclass(frozen=True)
@@ -76,77 +35,73 @@ class Select(Choice):
     def __init__(self, branches: list[Branch]) -> None:
         super().__init__(*(branch.steps for branch in branches))
         self.branches = branches
+        self.channels = [branch.channel for branch in branches if branch.channel]
+        self.patience = min((branch.after for branch in branches if branch.after is not None), default=None)
 
-    def enter(self, turn: Turn, frame: Frame) -> None:
-        if kept := named.recall(turn, frame):
-            self._take(turn, frame, *kept[0])
-            return
-        frame.value = turn.now
-        keys = [Channel(turn, frame, branch.channel).key for branch in self.branches if branch.channel]
+    def decide(self, turn: Turn, frame: Frame) -> None:
+        keys = [Channel(turn, frame.owner, name).key for name in self.channels]
         keys += [key for b in self.branches if b.signal for key in signals.wait_keys(turn, frame, b.signal)]
-        delays = [branch.after for branch in self.branches if branch.after is not None]
-        live = any(not branch.channel for branch in self.branches)
-        until = turn.now + min(delays) if delays else None
+        live = len(self.channels) < len(self.branches)
+        until = None if self.patience is None else turn.now + self.patience
         machine.wait(turn, frame, list(dict.fromkeys(keys)), live=live, until=until)
-        self._choose_ready(turn, frame, 0)
+        self.notify(turn, frame)
 
     def notify(self, turn: Turn, frame: Frame) -> None:
-        if frame.waits:
-            self._choose_ready(turn, frame, -1)
+        if frame.count or stragglers.awaits_cancellation(turn, frame):
+            return
+        for slot, branch in enumerate(self.branches):
+            if (bindings := self._receive(turn, frame, branch)) is not None:
+                machine.stop_waiting(turn, frame)
+                frame.vars = bindings
+                self.choose(turn, frame, slot)
+                return
 
     def wake(self, turn: Turn, frame: Frame) -> None:
-        # After the other timers of this instant have had their effect, since they may make a tie.
-        elapsed = min(branch.after for branch in self.branches if branch.after is not None)
-        machine.soon(turn, frame, self._choose_ready, elapsed)
+        # Behind what the other timers of this instant set off, since they may make a tie.
+        turn.later(machine.soon, turn, frame, self.notify)
+
+    def leave(self, turn: Turn, frame: Frame, outcome: Outcome) -> Outcome:
+        for name in () if frame.count else self.channels:  # it may have been first in line for a message
+            Channel(turn, frame.owner, name).offer()
+        return super().leave(turn, frame, outcome)
 
     def waiting_for(self, turn: Turn, frame: Frame) -> str:
         return " or ".join(map(str, self.branches))
 
-    def _choose_ready(self, turn: Turn, frame: Frame, elapsed: int) -> None:
-        if frame.value is None:
-            return
-        for slot, branch in enumerate(self.branches):
-            bindings = self._receive(turn, frame, branch, elapsed)
-            if bindings is not None:
-                machine.stop_waiting(turn, frame)
-                if branch.channel:
-                    named.remember(turn, frame, (slot, bindings))
-                self._take(turn, frame, slot, bindings)
-                return
-
-    def _take(self, turn: Turn, frame: Frame, slot: int, bindings: JsonObject) -> None:
-        frame.vars, frame.value = bindings, None
-        self.choose(turn, frame, slot)
-
-    def _receive(self, turn: Turn, frame: Frame, branch: Branch, elapsed: int) -> JsonObject | None:
-        if branch.after is not None:
-            return {} if branch.after <= elapsed else None
+    def _receive(self, turn: Turn, frame: Frame, branch: Branch) -> JsonObject | None:
         if branch.channel:
-            channel = Channel(turn, frame, branch.channel)
-            return {"channel": channel.take()} if channel.head < channel.tail else None
-        heard = signals.heard(turn, frame, branch.signal or "")
-        return {"signal": heard[0]} if heard else None
+            channel = Channel(turn, frame.owner, branch.channel)
+            return {"channel": channel.take()} if channel.has_one_for(frame) else None
+        if branch.signal:
+            heard = signals.heard(turn, frame, branch.signal)
+            return {"signal": heard[0]} if heard else None
+        # A timer that is overdue and has not fired is waiting for the inputs that came before it.
+        timer = turn.case.timers.get(f"{machine.TIMER}:{frame.id}")
+        return {} if branch.after == self.patience and (timer is None or timer[0] == turn.now) else None
 
 
 class Announce(Op):
-    """The `signal` and `publish` decorators."""
+    """The `signal` and `publish` decorators. What no step listens for is not stored."""
 
     def __init__(
         self, inner: Op, step: str | None, signal: str | None, channel: str | None, data: ValueTemplate | None
     ) -> None:
         super().__init__(inner)
         self.step, self.signal, self.channel, self.data = step, signal, channel, data
+        inner.journals = True  # its work is done, even if the sending fails
 
     def enter(self, turn: Turn, frame: Frame) -> None:
         machine.descend(turn, frame, self.inner[0])
 
     def resume(self, turn: Turn, frame: Frame, child: Frame, outcome: Outcome) -> Outcome | None:
-        if outcome.state != COMPLETED:
+        if (outcome := runs.within_limit(outcome)).state != COMPLETED:
             return outcome
+        program = machine.program_of(turn, frame.owner)
         if self.channel:
             frame.vars = {variables.LAST_PASS: {self.step: outcome.output}} if self.step else {}
             data = self.data.render(variables.lookup(turn, frame)) if self.data else outcome.output
-            Channel(turn, frame, self.channel).put(data)
-        if self.signal:
+            if self.channel in program.channels:
+                Channel(turn, frame.owner, self.channel).put(data)
+        if self.signal in program.signals:
             signals.fire(turn, turn.items[frame.owner], self.signal, outcome.output)
         return outcome

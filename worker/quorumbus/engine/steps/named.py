@@ -1,18 +1,13 @@
-"""The outermost op of every step: its `when`, its plan item if it has a name, and what `retry` keeps."""
+"""The outermost op of every step: its `when`, and its plan item if it has a name."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
-from typing import Any
 
-from quorumbus import values
 from quorumbus.definition.templates import ConditionTemplate
 from quorumbus.engine.records import Frame, Item
 from quorumbus.engine.states import (
-    CANCELLED,
     CASE_ENDED,
-    COMPLETED,
     FAILED,
     OPEN,
     PENDING,
@@ -20,24 +15,26 @@ from quorumbus.engine.states import (
     SKIPPED,
     Outcome,
     cancellation,
-    fault,
 )
-from quorumbus.engine.steps import joins, machine, variables
+from quorumbus.engine.steps import joins, machine, runs, stragglers, variables
 from quorumbus.engine.steps.op import Op
 from quorumbus.engine.turn import Turn
 
 Scopes = list[tuple[int, int]]
-_PASS = re.compile(r"~\d+")
 
 
 class StepOp(Op):
+    journals = True
+
     def __init__(self, name: str | None, when: ConditionTemplate | None, inner: Op) -> None:
         super().__init__(inner)
         self.name = name
+        self.is_plan_item = name is not None and not name.endswith("?")
         self.when = when
         self.repeaters: frozenset[int] = frozenset()
         """The repeating ops around it."""
         self.counted_by: list[joins.Join] = []
+        """The quorums that name it."""
         self.join: joins.Join | None = None
         if name:
             self.named.append(self)
@@ -53,75 +50,97 @@ class StepOp(Op):
         return self.item_name(owner)
 
     def item(self, turn: Turn, owner: str, key: str) -> Item:
-        item = turn.items.get(key)
-        if item is None:
+        if key not in turn.items:
             name = self.item_name(owner)
-            run = turn.case.notes.get(f"runs|{name}", 0) + 1
-            turn.case.notes.put(f"runs|{name}", run)
-            item = turn.items[key] = Item(name, run=run, owner=owner, op=self.index)
-            turn.case.dirty["i" + key] = item
-        return item
+            put(turn, key, Item(name, run=_next_run(turn, name), owner=owner, op=self.index))
+        return turn.items[key]
 
-    def enter(self, turn: Turn, frame: Frame) -> None:
-        item = None
+    def enter(self, turn: Turn, frame: Frame) -> Outcome | None:
         if self.name:
-            frame.step = self.key(frame.owner, frame.scopes)
-            item = self.item(turn, frame.owner, frame.step)
-        if item and item.state != PENDING:
-            machine.finish(turn, frame, Outcome(item.state, item.output, item.reason, item.error))
-        elif item and item.doomed and not joins.is_spared(turn, frame.step or "", item):
-            machine.finish(turn, frame, cancellation(QUORUM_MET))
-        elif (kept := recall(turn, frame)) is not None:
-            machine.finish(turn, frame, Outcome(COMPLETED, kept[0]))
-        elif self.when and not self.when.holds(variables.lookup(turn, frame)):
-            machine.finish(turn, frame, Outcome(SKIPPED))
-        else:
-            if item:
-                item.frame = frame.id
-                turn.start(item, self.join.preview(turn, frame) if self.join else None, frame.step)
-            machine.descend(turn, frame, self.inner[0])
+            key = self.key(frame.owner, frame.scopes)
+            item = self.item(turn, frame.owner, key)
+            if item.state != PENDING:
+                return outcome_of(item)
+            if stragglers.is_due(turn, self, frame):
+                return cancellation(QUORUM_MET)
+        if self.when and not self.when.holds(variables.lookup(turn, frame)):
+            return Outcome(SKIPPED)
+        if self.name:
+            item.frame = frame.id
+            self._start(turn, key, item)
+            if self.is_plan_item:
+                frame.step = key
+            stragglers.track(turn, self, frame)
+        machine.descend(turn, frame, self.inner[0])
+        return None
 
     def leave(self, turn: Turn, frame: Frame, outcome: Outcome) -> Outcome:
-        skip(turn, frame, self.inner)
+        skip(turn, frame.owner, frame.scopes, self.inner)
         if not self.name:
-            if outcome.state == COMPLETED:
-                remember(turn, frame, outcome.output)
             return outcome
         key = self.key(frame.owner, frame.scopes)
         item = self.item(turn, frame.owner, key)
         if item.state not in OPEN:
             return outcome
-        if outcome.state == COMPLETED:
-            try:
-                values.dump(outcome.output, "the output")
-                remember(turn, frame, outcome.output)
-            except values.BadValue as error:
-                outcome = fault(error)
-        if outcome.state in FAILED and outcome.culprit is None and not item.name.endswith("?"):
+        outcome = runs.within_limit(outcome)
+        if outcome.state in FAILED and outcome.culprit is None and self.is_plan_item:
             outcome = outcome._replace(culprit=item.name)
-        if item.state == PENDING and outcome.state == COMPLETED:
-            turn.start(item, key=key)  # kept from before a retry, in a pass that has new runs
-        end_item(turn, key, item, outcome)
+        self.end(turn, key, item, outcome)
         return outcome
 
+    def end(self, turn: Turn, key: str, item: Item, outcome: Outcome) -> None:
+        if item.state == PENDING:
+            self._number_run(turn, item)
+        item.frame = 0
+        tally = (turn.case.tallies.get(key) or self.join.numbers(turn, key, item)) if self.join else None
+        turn.end(item, outcome, tally, key)
+        joins.member_ended(turn, self, key, item)
 
-def end_item(turn: Turn, key: str, item: Item, outcome: Outcome) -> None:
-    item.frame = 0
-    tally = turn.case.tallies.get(key)
-    turn.end(item, outcome, tally, key)
-    if not turn.closing:
-        joins.member_ended(turn, key, item)
+    def _start(self, turn: Turn, key: str, item: Item) -> None:
+        self._number_run(turn, item)
+        turn.start(item, self.join.numbers(turn, key, item) if self.join else None, key)
+
+    def _number_run(self, turn: Turn, item: Item) -> None:
+        """Only as it leaves PENDING: what the steps outside a repeat see of it meanwhile is no run."""
+        if self.repeaters:
+            item.run = _next_run(turn, item.name)
+            turn.case.notes.put(f"runs|{item.name}", item.run)
 
 
-def skip(turn: Turn, frame: Frame, ops: Iterable[Op], scopes: Scopes | None = None) -> None:
+def outcome_of(item: Item) -> Outcome:
+    return Outcome(item.state, item.output, item.reason, item.error, item.culprit)
+
+
+def step_of(turn: Turn, item: Item) -> StepOp:
+    step = machine.program_of(turn, item.owner or "").ops[item.op or 0]
+    assert isinstance(step, StepOp)
+    return step
+
+
+def scopes_of(turn: Turn, key: str, item: Item) -> Scopes:
+    return [] if key == item.name else turn.case.frames[key.rpartition("@")[2]].scopes
+
+
+def skip(turn: Turn, owner: str, scopes: Scopes, ops: Iterable[Op]) -> None:
     """Ends the named steps in `ops` that will now never be reached."""
-    outcome = Outcome(CANCELLED, reason=CASE_ENDED) if turn.closing else Outcome(SKIPPED)
     for op in ops:
         for step in op.named:
-            key = step.key(frame.owner, frame.scopes if scopes is None else scopes)
-            item = step.item(turn, frame.owner, key)
+            key = step.key(owner, scopes)
+            item = step.item(turn, owner, key)
             if item.state == PENDING:
-                end_item(turn, key, item, outcome)
+                step.end(turn, key, item, cancellation(CASE_ENDED) if turn.closing else Outcome(SKIPPED))
+
+
+def renew(turn: Turn, step: StepOp, owner: str, repeats_work: bool) -> None:
+    name = step.item_name(owner)
+    last = forget(turn, name)
+    if last and not step.repeaters:
+        doomed = last.doomed and repeats_work
+        put(turn, name, Item(name, run=last.run + 1, doomed=doomed, owner=owner, op=step.index))
+
+
+def put(turn: Turn, key: str, item: Item) -> None:
+    turn.items[key] = turn.case.dirty["i" + key] = item
 
 
 def forget(turn: Turn, key: str) -> Item | None:
@@ -130,21 +149,5 @@ def forget(turn: Turn, key: str) -> Item | None:
     return turn.items.pop(key, None)
 
 
-def remember(turn: Turn, frame: Frame, value: Any) -> None:
-    """Notes what an op has done, for the retry command. A later pass overwrites it, so loops do not grow."""
-    owner = turn.items[frame.owner]
-    turn.case.notes.put(_memo_name(frame), (owner.firing, owner.run, frame.path, value))
-
-
-def recall(turn: Turn, frame: Frame) -> tuple[Any] | None:
-    """What the op had done before its case was retried."""
-    owner = turn.items[frame.owner]
-    if owner.retries and (memo := turn.case.notes.get(_memo_name(frame))):
-        firing, run, path, value = memo
-        if firing == owner.firing and run < owner.run and path == frame.path:
-            return (value,)
-    return None
-
-
-def _memo_name(frame: Frame) -> str:
-    return f"done|{frame.owner}|{frame.op}{frame.path and _PASS.sub('', frame.path)}"
+def _next_run(turn: Turn, name: str) -> int:
+    return int(turn.case.notes.get(f"runs|{name}", 0)) + 1

@@ -14,9 +14,15 @@ if TYPE_CHECKING:
 
 
 class Op:
+    """An ExpressionError or BadValue from `enter` or `resume` fails the step."""
+
     index = 0
     repeats = False
     """Whether the named steps inside it get a new run on each pass."""
+    journals = False
+    """Whether its outcome goes into the journal."""
+    has_elements = False
+    """Whether its progress in the journal is a list, with a place for each element."""
     backoff = Backoff()
 
     def __init__(self, *inner: Op | None) -> None:
@@ -24,8 +30,8 @@ class Op:
         self.named: list[StepOp] = [step for op in self.inner for step in op.named]
         """The named steps in it, at any depth."""
 
-    def enter(self, turn: Turn, frame: Frame) -> None:
-        """Starts a child, waits or finishes. An ExpressionError or BadValue from any method fails the step."""
+    def enter(self, turn: Turn, frame: Frame) -> Outcome | None:
+        """Starts a child or waits, or gives its outcome."""
         raise NotImplementedError
 
     def resume(self, turn: Turn, frame: Frame, child: Frame, outcome: Outcome) -> Outcome | None:
@@ -33,7 +39,7 @@ class Op:
         return outcome
 
     def wake(self, turn: Turn, frame: Frame) -> None:
-        """Its timer is due."""
+        """Its timer is due. Nothing may start before the other timers of the instant have fired."""
         raise NotImplementedError
 
     def notify(self, turn: Turn, frame: Frame) -> None:
@@ -41,7 +47,7 @@ class Op:
         raise NotImplementedError
 
     def leave(self, turn: Turn, frame: Frame, outcome: Outcome) -> Outcome:
-        """Its frame is going, whether finished or torn down."""
+        """Its frame is going, whether finished, torn down, or answered for by the journal."""
         return outcome
 
     def waiting_for(self, turn: Turn, frame: Frame) -> str:

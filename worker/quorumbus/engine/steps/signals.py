@@ -27,6 +27,11 @@ def heard(turn: Turn, frame: Frame, name: str) -> tuple[Json] | None:
     return None
 
 
+def discard(turn: Turn, owner: Item) -> None:
+    for name in machine.program_of(turn, owner.name).signals:
+        turn.case.notes.drop(_key(owner, name))
+
+
 def wait_keys(turn: Turn, frame: Frame, name: str) -> list[str]:
     return [_key(owner, name) for owner in _owners(turn, frame)]
 

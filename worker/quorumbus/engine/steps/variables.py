@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from quorumbus.definition.templates import Lookup, drill
-from quorumbus.engine import targets
+from quorumbus.engine import targets, triggers
 from quorumbus.engine.records import Frame
 from quorumbus.engine.states import COMPLETED, ERROR, FAILED, Outcome
-from quorumbus.engine.steps import machine
+from quorumbus.engine.steps import machine, named
 from quorumbus.engine.turn import Turn
+from quorumbus.events.incoming import data_of
 from quorumbus.values import Json, JsonObject
 
 ATTEMPTS = "attempts"
@@ -34,11 +35,9 @@ def lookup(turn: Turn, frame: Frame) -> Lookup:
 
 def bound(turn: Turn, frame: Frame, root: str, member: str | None = None) -> Json:
     """The nearest binding of `root`, or the nearest one that has `member`."""
-    at: Frame | None = frame
-    while at is not None:
+    for at in machine.outwards(turn, frame):
         if root in at.vars and (member is None or member in at.vars[root]):
             return at.vars[root]
-        at = turn.case.frames.get(str(at.parent))
     raise KeyError(root)
 
 
@@ -50,7 +49,13 @@ def error_value(frame: Frame, outcome: Outcome) -> JsonObject:
 def _params(turn: Turn, frame: Frame) -> Json:
     item = turn.items[frame.owner]
     node = turn.node_of(item)
-    return targets.input_of(turn.case, node, item) if node.input_projection else turn.case.context.view()
+    if node.input_projection:
+        return targets.input_of(turn.case, node, item)
+    context = turn.case.context.view()
+    event = triggers.event_of(turn.case, node, turn.items[node.name]) if node.repeatable else None
+    if event and node.trigger:  # each run works on its own event, whatever has come since
+        return context | {node.trigger.context_key: data_of(event)}
+    return context
 
 
 def _result(turn: Turn, frame: Frame, path: tuple[str, ...]) -> Json:
@@ -61,9 +66,7 @@ def _result(turn: Turn, frame: Frame, path: tuple[str, ...]) -> Json:
     if item and item.state == COMPLETED:
         value = item.output
     elif item and item.state in FAILED:
-        value = {
-            "error": error_value(frame, Outcome(item.state, None, item.reason, item.error, item.culprit))
-        }
+        value = {"error": error_value(frame, named.outcome_of(item))}
     else:
         value = bound(turn, frame, LAST_PASS, name)[name]
     return drill(value, path[length:])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from quorumbus.engine.records import Frame
 from quorumbus.engine.states import DEADLINE, Outcome, fault
-from quorumbus.engine.steps import machine
+from quorumbus.engine.steps import deadlock, machine
 from quorumbus.engine.steps.op import Op
 from quorumbus.engine.turn import Turn
 from quorumbus.times import format_duration
@@ -19,12 +19,11 @@ class Timeout(Op):
         due = turn.now + self.duration
         if frame.deadline is None or due < frame.deadline:  # else one further out expires first
             frame.deadline = due
-            machine.wait(turn, frame, [], live=False, until=due)
+            machine.wait(turn, frame, [deadlock.timeouts_key(frame.owner)], live=False, until=due)
         machine.descend(turn, frame, self.inner[0])
 
     def wake(self, turn: Turn, frame: Frame) -> None:
-        late = fault(f"{machine.label_of(turn, frame)} exceeded deadline", DEADLINE)
-        machine.finish(turn, frame, machine.tear_down_children(turn, frame, late))
+        machine.interrupt(turn, frame, fault(f"{machine.label_of(turn, frame)} exceeded deadline", DEADLINE))
 
 
 class Delay(Op):
@@ -36,6 +35,9 @@ class Delay(Op):
         machine.wait(turn, frame, [], live=True, until=turn.now + self.duration)
 
     def wake(self, turn: Turn, frame: Frame) -> None:
+        machine.soon(turn, frame, self._go_on)
+
+    def _go_on(self, turn: Turn, frame: Frame) -> None:
         machine.stop_waiting(turn, frame)
         machine.descend(turn, frame, self.inner[0])
 
