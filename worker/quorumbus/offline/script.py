@@ -8,6 +8,7 @@ from quorumbus import times
 from quorumbus.definition.fields import Duration, Model, Text, Version
 from quorumbus.events import commands
 from quorumbus.events.incoming import read_json
+from quorumbus.offline.assumptions import Assumptions
 
 DEFAULT_START = "2027-01-04T09:00:00Z"
 
@@ -56,11 +57,15 @@ class ScriptedInput(Model):
     cancel: Addressed | None = None
     update: Start | None = None
     retry: Addressed | None = None
+    holds: list[Text] = []
+    """Assumed conditions that hold for this event, or from this update on."""
 
     @model_validator(mode="after")
     def _is_one_thing(self) -> Self:
         if sum(getattr(self, name) is not None for name in ("event", *_COMMANDS)) != 1:
             raise ValueError(f"an input is exactly one of event, {', '.join(_COMMANDS)}")
+        if self.holds and not (self.event or self.update):
+            raise ValueError("`holds` goes with an event or an update")
         return self
 
     def addressed(self) -> tuple[str, Addressed] | None:
@@ -120,6 +125,7 @@ Calls = Annotated[
 class Script(Model):
     start: Annotated[str, AfterValidator(_instant)] = DEFAULT_START
     until: Duration = "30d"
+    assume: Assumptions | None = None
     inputs: list[ScriptedInput] = []
     work: dict[str, Calls] = {}
-    """By KEY:ITEM, else item, else capability. One entry a call; the last repeats."""
+    """By KEY:ITEM:CAPABILITY, KEY:ITEM, item or capability, in that order. An entry a call; the last repeats."""

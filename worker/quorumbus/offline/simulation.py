@@ -10,6 +10,7 @@ from quorumbus.engine.plan import Plan
 from quorumbus.events.incoming import read_json
 from quorumbus.events.inputs import Answer
 from quorumbus.events.outgoing import Event, Proposal, TaskRequest
+from quorumbus.offline.assumptions import assuming, flags
 from quorumbus.offline.script import Script, ScriptedInput, Work
 from quorumbus.offline.world import World
 from quorumbus.times import parse_duration, parse_instant
@@ -21,6 +22,7 @@ class Simulation:
     """At one instant, inputs come first, then the ends of work, then timers."""
 
     def __init__(self, plans: Sequence[Plan], script: Script, world: World | None = None) -> None:
+        plans = assuming(plans, script.assume) if script.assume else plans
         self.start = parse_instant(script.start)
         self.world = world or World(plans, self.start)
         self._script = script
@@ -31,7 +33,7 @@ class Simulation:
         )
         self._inputs = deque(sorted(timed, key=lambda entry: entry[:2]))
         self._work: list[tuple[int, int, TaskRequest, Work]] = []
-        self._item_names = {plan.name: _item_names(plan) for plan in plans}
+        self._item_names = {plan.name: item_names(plan) for plan in plans}
         self._order = count()
         self._calls: Counter[tuple[str, str, str]] = Counter()
 
@@ -74,17 +76,21 @@ class Simulation:
         self._send(entry, f"input-{number}")
 
     def _send(self, entry: ScriptedInput, input_id: str) -> None:
+        if entry.holds and entry.update:
+            update = entry.update.model_copy(update={"data": entry.update.data | flags(entry.holds)})
+            entry = entry.model_copy(update={"update": update})
         if command := entry.command(self._default_definition):
             self.world.command(command.to_event("/simulation", input_id))
         else:
             defaults = {"specversion": "1.0", "id": input_id, "source": "/simulation"}
-            self.world.publish(read_json(defaults | (entry.event or {})))
+            self.world.publish(read_json(defaults | flags(entry.holds) | (entry.event or {})))
 
     def _begin_work(self, request: TaskRequest) -> None:
         names = [request.name]
         if request.name.endswith("]"):
             names.append(request.name.rpartition("[")[0])  # a fan-out's runs share their binding's entry
         candidates = [*(key for name in names for key in (f"{request.key}:{name}", name))]
+        candidates.insert(0, f"{request.key}:{request.name}:{request.capability}")
         if request.capability not in self._item_names[request.definition]:  # else that entry is the item's
             candidates.append(request.capability)
         scripted = self._script.work
@@ -104,7 +110,7 @@ class Simulation:
         self.world.answer(request, Answer(output, work.error, work.permanent, work.reject, proposal))
 
 
-def _item_names(plan: Plan) -> set[str]:
+def item_names(plan: Plan) -> set[str]:
     programs = ((node.name, node.program) for node in plan.ordered if node.program)
     return {
         *plan.nodes,
