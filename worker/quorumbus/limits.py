@@ -29,14 +29,23 @@ RECURSION_DEPTH = 100
 EXPLAINED_ITEMS = 200  # open items, faults, or links of one fault's chain; the rest are counted
 EXPLAINED_MOMENTS = 1_000  # of a timeline
 DRAWN_PARTS = 3_000  # nodes and edges in one SVG
+CHECK_EFFORT = 15_000  # about as many moves of a small case; spent once on all orders, and once on a sample
+CHECK_FINDINGS = 50  # of one kind, in one definition
 
 CACHED_CASES = 8_000  # per worker, as are the next two
 CACHED_BYTES = 32 * MIB
 WAITING_CALLS = 200_000  # for a free handler; more pauses the input
+FETCH_BYTES = 2 * MIB  # unpacked from one partition at a time, to the end of a batch
+COMMIT_BYTES = 400 * MIB  # Redis takes 512 MiB in one argument
 QUEUE_BYTES = 2 * MIB  # of unapplied inputs in one partition; more pauses its input
 OUTBOX_BYTES = 16 * MIB  # unpublished in one partition; more pauses its turns
 ASYNC_CONCURRENCY = 10_000  # per capability, where it gives no `concurrency`
 THREAD_CONCURRENCY = 32
+POOL_WAITING = 1_000  # tasks of one capability that a pool holds beyond its slots; more pauses its input
+POOL_BYTES = 64 * MIB  # of the tasks of one capability that a pool holds
+POOL_CANCELLATIONS = 50_000  # remembered in one partition, for tasks that the pool has not come to yet
+STUCK_SECONDS = 60  # with work waiting, none stored and both servers up, a partition is not healthy
 CRASHES = 6  # of workers that were running one call
 
 FOLLOWED_CASES = 50_000  # per partition, among which a subscriber knows a repeated state change
+LISTED_BAD_EVENTS = 20  # of one file

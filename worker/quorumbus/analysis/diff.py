@@ -47,10 +47,10 @@ class Change(Shown):
 
 
 class Diff(Shown):
-    old_name: str
-    old_version: str
-    new_name: str
-    new_version: str
+    old_name: str | None
+    old_version: str | None
+    new_name: str | None
+    new_version: str | None
     changes: list[Change]
 
 
@@ -73,7 +73,23 @@ class _Version:
         return {"quorum" if m.kind in (part[0], "quorum") else f"{m.kind} quorum": m.label for m in meters}
 
 
-def diff(old: Plan, new: Plan) -> Diff:
+def diff(old: Plan | None, new: Plan | None) -> Diff:
+    """A side is None where the whole definition was added or removed."""
+    if old and new:
+        changes = _changes(old, new)
+    else:
+        name = next(plan.name for plan in (old, new) if plan)
+        changes = [Change(change="added" if new else "removed", kind="definition", name=name, node=None)]
+    return Diff(
+        old_name=old.name if old else None,
+        old_version=old.version if old else None,
+        new_name=new.name if new else None,
+        new_version=new.version if new else None,
+        changes=changes,
+    )
+
+
+def _changes(old: Plan, new: Plan) -> list[Change]:
     before, after = _Version(old), _Version(new)
     changes = []
     for part in before.parts | after.parts:
@@ -96,13 +112,7 @@ def diff(old: Plan, new: Plan) -> Diff:
             differences += _reordering(before, after) if part[0] == "definition" else []
         if differences or change.change != "changed":
             changes.append(change)
-    return Diff(
-        old_name=old.name,
-        old_version=old.version,
-        new_name=new.name,
-        new_version=new.version,
-        changes=changes,
-    )
+    return changes
 
 
 def diff_lines(found: Diff) -> Iterator[str]:

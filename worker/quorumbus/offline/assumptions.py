@@ -4,7 +4,9 @@ The definitions are rewritten before they are compiled, so the engine knows noth
 """
 # ruff: noqa: RUF012  (pydantic copies mutable defaults)
 
+import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from hashlib import blake2b
 from typing import Any, Literal, TypeVar
 
@@ -64,12 +66,22 @@ def flags(conditions: Iterable[str]) -> dict[str, bool]:
     return {_flag(condition): True for condition in conditions}
 
 
+def as_written(text: str, assumptions: Assumptions) -> str:
+    """Puts the conditions back into a text that quotes the rewritten definition."""
+
+    def original(found: re.Match[str]) -> str:
+        return next((source for source in assumptions.conditions if _flag(source) == found[1]), found[0])
+
+    return re.sub(r"\.(assumed[0-9a-f]{12})", original, text)
+
+
 def fit_of(step: Step, case: MatchCase) -> str:
     """A case of a `match` as the text of a condition."""
     fits = [f"{values.as_text(step.match)} fits {values.as_text(case.pattern)}"] * (case.pattern is not None)
     return " and ".join([*fits, *filter(None, [case.guard])])
 
 
+@lru_cache(maxsize=4096)
 def _flag(condition: str) -> str:
     return "assumed" + blake2b(condition.encode(), digest_size=6).hexdigest()
 
