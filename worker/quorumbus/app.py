@@ -5,14 +5,19 @@ from __future__ import annotations
 import importlib
 import os
 import sys
+import sysconfig
+import traceback
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TypeVar
 
+from pydantic import ValidationError
+
 from quorumbus.definition.binding_model import DEADLINE_ENFORCER
 from quorumbus.definition.builder import CaseBuilder
-from quorumbus.definition.loader import load
+from quorumbus.definition.loader import load, to_stderr
 from quorumbus.definition.model import Definition
+from quorumbus.definition.problems import DefinitionError, Problem, spell_path
 from quorumbus.engine.plan import Plan
 from quorumbus.errors import SetupError
 from quorumbus.task import Handler
@@ -54,12 +59,15 @@ class App:
 
     @property
     def plans(self) -> list[Plan]:
-        """Raises DefinitionError."""
+        return self.load()
+
+    def load(self, warn: Callable[[str], None] = to_stderr) -> list[Plan]:
+        """Reads the definitions, once. Raises DefinitionError."""
         if self._plans is None:
             sources = (
                 source.build() if isinstance(source, CaseBuilder) else source for source in self._sources
             )
-            self._plans = [Plan(definition) for definition in load(list(sources))]
+            self._plans = [Plan(definition) for definition in load(list(sources), warn=warn)]
         return self._plans
 
     @property
@@ -101,16 +109,35 @@ def import_app(reference: str) -> App:
     sys.path.insert(0, str(folder))
     try:
         module = importlib.import_module(module_name)
-    except ModuleNotFoundError as error:
-        if not f"{module_name}.".startswith(f"{error.name}."):
-            raise
-        raise SetupError(f"there is no module {module_name!r} in {folder} or on the Python path") from None
+    except (DefinitionError, SetupError):
+        raise
+    except Exception as error:
+        if isinstance(error, ModuleNotFoundError) and f"{module_name}.".startswith(f"{error.name}."):
+            raise SetupError(
+                f"there is no module {module_name!r} in {folder} or on the Python path"
+            ) from None
+        raise DefinitionError(_import_problems(error, module_name)) from error
     found = getattr(module, attribute, None)
     if isinstance(found, CaseBuilder | Definition):
         return App(found)
     if not isinstance(found, App):
         raise SetupError(f"the module {module_name!r} has no App named {attribute!r}")
     return found
+
+
+def _import_problems(error: Exception, module_name: str) -> list[Problem]:
+    """Placed at the innermost line of the user's own code."""
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename[0] != "<"]
+    libraries = (*map(sysconfig.get_path, ("stdlib", "purelib")), f"{Path(__file__).parent}{os.sep}")
+    own = [frame for frame in frames if not frame.filename.startswith(libraries)]
+    own = own or [frame for frame in frames if frame.name == "<module>"]
+    file, line = (own[-1].filename, own[-1].lineno) if own else (module_name, None)
+    causes = [f"{type(error).__name__}: {error}"]
+    if isinstance(error, SyntaxError) and error.filename:
+        file, line, causes = error.filename, error.lineno, [f"SyntaxError: {error.msg}"]
+    elif isinstance(error, ValidationError):
+        causes = [f"{error.title} {spell_path(found['loc'])}: {found['msg']}" for found in error.errors()]
+    return [Problem((), cause, "", file, line) for cause in causes]
 
 
 def _located(source: Source, beside: Path) -> Source:

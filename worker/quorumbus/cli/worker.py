@@ -1,19 +1,10 @@
-import asyncio
-import gc
-import logging
-import os
-import signal
-import sys
-import threading
-from contextlib import nullcontext
+from typing import Any
 
 import click
 
-from quorumbus import times
-from quorumbus.app import App, import_app
+from quorumbus.app import App
 from quorumbus.cli.connecting import Servers, option, run, server_options
-from quorumbus.runtime.health import WorkerHealth
-from quorumbus.runtime.probes import Probes
+from quorumbus.cli.serving import Serving, comma_separated, serving_options, settle_in
 from quorumbus.runtime.worker import Worker, WorkerSettings
 from quorumbus.store.fitness import require_durable
 
@@ -28,63 +19,30 @@ from quorumbus.store.fitness import require_durable
     "--start-from", type=click.Choice(["earliest", "latest"], case_sensitive=False), help="On a new topic."
 )
 @option(
-    "--definitions", type=click.Path(exists=True), help="A file or folder to use in place of the app's files."
-)
-@option(
     "--partitions",
     type=click.IntRange(1, 1024),
     help="The most workers; fixed at the first start.  [default: 8]",
 )
 @option("--replication-factor", type=click.IntRange(1), help="Of the topics that it creates.")
-@option(
-    "--drain-timeout",
-    type=times.parse_duration,
-    default="2s",
-    show_default=True,
-    metavar="DURATION",
-    help="How long running handlers may take on SIGTERM.",
-)
-@option("--http", metavar="HOST:PORT")
-@option("--log-format", default="text")
+@serving_options
 def command(
-    http: str | None,
-    log_format: str,
-    app: str,
-    servers: Servers,
-    topics: str,
-    start_from: str | None,
-    definitions: str | None,
-    partitions: int | None,
-    drain_timeout: int,
+    app: str, servers: Servers, topics: str, start_from: str | None, partitions: int | None, **options: Any
 ) -> None:
     """Run an app on Kafka and Redis. Start several to share the work."""
-    logging.basicConfig(level=logging.INFO)
-    loaded = import_app(app)
-    if definitions:
-        loaded.use_files(definitions)
-    loaded.require_handlers(loaded.plans)
-    names = [name.strip() for name in topics.split(",") if name.strip()]
-    probes = Probes()
-    host, _, port = (http or "").rpartition(":")
-    with probes.serving(host, int(port)) if http else nullcontext():
-        run(
-            _serve(
-                loaded, servers, WorkerSettings(names, partitions, start_from, drain_timeout / 1000), probes
-            )
-        )
-    if any(not thread.daemon and thread is not threading.main_thread() for thread in threading.enumerate()):
-        sys.stdout.flush()
-        os._exit(0)  # a handler that is stuck on a thread must not keep the process alive
+    serving = Serving(**options)
+    settings = WorkerSettings(comma_separated(topics), partitions, start_from, serving.drain_timeout / 1000)
+    with serving.process(app) as loaded:
+        loaded.require_handlers(loaded.plans)
+        run(_serve(loaded, servers, settings, serving))
 
 
-async def _serve(app: App, servers: Servers, settings: WorkerSettings, probes: Probes) -> None:
+async def _serve(app: App, servers: Servers, settings: WorkerSettings, serving: Serving) -> None:
     async with servers.backend() as backend:
         await require_durable(backend.redis)
         worker = Worker(app, backend, settings)
-        probes.watch(WorkerHealth(worker))
-        for number in (signal.SIGTERM, signal.SIGINT):
-            asyncio.get_running_loop().add_signal_handler(number, worker.stop)
-        # Cases hold no reference cycles, so frequent collections would only walk the cache for nothing.
-        gc.freeze()
-        gc.set_threshold(100_000, 20, 20)
+        if serving.probes:
+            from quorumbus.runtime.health import WorkerHealth
+
+            serving.probes.watch(WorkerHealth(worker))
+        settle_in(worker.stop)
         await worker.run()

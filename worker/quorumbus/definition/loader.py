@@ -21,11 +21,11 @@ class _Loaded:
     place: Callable[[Problem], Problem]
 
 
-def _to_stderr(warning: str) -> None:
+def to_stderr(warning: str) -> None:
     print(warning, file=sys.stderr)
 
 
-def load(sources: Iterable[Source], *, warn: Callable[[str], None] = _to_stderr) -> list[Definition]:
+def load(sources: Iterable[Source], *, warn: Callable[[str], None] = to_stderr) -> list[Definition]:
     """The definitions in the order given. Raises DefinitionError with the problems of all of them."""
     loaded: list[_Loaded] = []
     problems: list[Problem] = []

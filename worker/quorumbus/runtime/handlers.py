@@ -4,17 +4,21 @@ import asyncio
 import contextvars
 import inspect
 import logging
+from bisect import bisect_left
 from collections import OrderedDict
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
+from time import perf_counter
 from typing import Protocol
 
 from msgspec.structs import replace
 
-from quorumbus import limits
+from quorumbus import limits, times
 from quorumbus.events.inputs import Answer
 from quorumbus.events.outgoing import TaskRequest
-from quorumbus.task import Handler, Permanent, Reject, Task, answer_for, answer_for_error
+from quorumbus.runtime.handler_stats import BOUNDS, HandlerStats
+from quorumbus.runtime.tracing import Tracing
+from quorumbus.task import Handler, Reject, Task, answer_for, answer_for_error
 
 log = logging.getLogger(__name__)
 _WAITING_WHOLE = 1000  # calls that wait with their input in memory; the rest are read again when near
@@ -28,32 +32,41 @@ class Caller(Protocol):
 
 
 class _Call:
-    __slots__ = ("caller", "lane", "request", "runner", "task")
+    __slots__ = ("caller", "expires", "lane", "request", "runner", "task")
 
-    def __init__(self, request: TaskRequest, caller: Caller, lane: "_Lane") -> None:
+    def __init__(self, request: TaskRequest, caller: Caller, lane: "Lane", expires: int | None) -> None:
         self.request = request
         self.caller = caller
         self.lane = lane
+        self.expires = expires
         self.task: Task | None = None
         self.runner: asyncio.Task[None] | None = None
 
 
-class _Lane:
+class Lane:
     def __init__(self, name: str, handler: Handler, concurrency: int | None) -> None:
         self.handler = handler
         is_async = any(map(inspect.iscoroutinefunction, (handler, type(handler).__call__)))
-        self.free = concurrency or (limits.ASYNC_CONCURRENCY if is_async else limits.THREAD_CONCURRENCY)
+        self.slots = concurrency or (limits.ASYNC_CONCURRENCY if is_async else limits.THREAD_CONCURRENCY)
+        self.free = self.slots
+        self.stats = HandlerStats()
         self.threads = None if is_async else ThreadPoolExecutor(self.free, name)
         self.waiting: OrderedDict[str, _Call] = OrderedDict()
         self.shelved: OrderedDict[str, _Call] = OrderedDict()
         self.reloading: set[str] = set()
+        self.call: Handler = handler if is_async else self._on_thread
+
+    async def _on_thread(self, task: Task) -> object:
+        returned = await asyncio.get_running_loop().run_in_executor(
+            self.threads, contextvars.copy_context().run, self.handler, task
+        )
+        return await returned if inspect.isawaitable(returned) else returned
 
 
 class Handlers:
     def __init__(self, handlers: Mapping[str, Handler], concurrency: Mapping[str, int | None]) -> None:
-        self._lanes = {
-            name: _Lane(name, handler, concurrency.get(name)) for name, handler in handlers.items()
-        }
+        self.lanes = {name: Lane(name, handler, concurrency.get(name)) for name, handler in handlers.items()}
+        self.tracing = Tracing.if_configured()
         self._calls: dict[str, _Call] = {}
         self._runners: set[asyncio.Task[None]] = set()
         self._unserved: set[str] = set()
@@ -68,15 +81,16 @@ class Handlers:
     def waiting(self) -> int:
         return max(0, len(self._calls) - len(self._runners))
 
-    def start(self, request: TaskRequest, caller: Caller) -> None:
-        lane = self._lanes.get(request.capability)
+    def start(self, request: TaskRequest, caller: Caller, expires: int | None = None) -> None:
+        """A call that gets no slot before `expires` is dropped with no answer."""
+        lane = self.lanes.get(request.capability)
         if lane is None:  # a rollout: the call stays stored until a pod that has the handler takes over
             if request.capability not in self._unserved:
                 self._unserved.add(request.capability)
                 log.warning("calls of %s wait for a worker that has its handler", request.capability)
             return
         token = request.token
-        call = self._calls[token] = _Call(request, caller, lane)
+        call = self._calls[token] = _Call(request, caller, lane, expires)
         if lane.free and self.accepting and not lane.waiting and not lane.shelved and not lane.reloading:
             self._run(call)
             return
@@ -108,7 +122,7 @@ class Handlers:
         self.accepting = False
         for token in list(self._calls):
             self.stop(token)
-        for lane in self._lanes.values():
+        for lane in self.lanes.values():
             if lane.threads:
                 lane.threads.shutdown(wait=False, cancel_futures=True)
 
@@ -120,20 +134,26 @@ class Handlers:
     async def _attempt(self, call: _Call, task: Task) -> None:
         # Known only from here on, since a task that is cancelled before its first step runs no `finally`.
         call.runner = runner = asyncio.current_task()
-        lane, answer = call.lane, None
+        lane, answer, began = call.lane, None, 0.0
         try:
-            if not task.cancelled:
-                if lane.threads is None:
-                    returned = await lane.handler(task)
+            if not task.cancelled and (call.expires is None or times.now() < call.expires):
+                began = perf_counter()
+                if self.tracing is None:
+                    returned = await lane.call(task)
                 else:
-                    returned = await self._on_thread(lane, task)
+                    with self.tracing.handling(call.request):
+                        returned = await lane.call(task)
                 answer = answer_for(returned)
         except BaseException as error:  # even sys.exit() in a handler fails only its attempt
             if not (isinstance(error, asyncio.CancelledError) and task.cancelled):
                 answer = answer_for_error(error)
-                if not isinstance(error, Reject | Permanent):
-                    log.warning("%r raised", task, exc_info=error)
+                if not isinstance(error, Reject):
+                    lane.stats.failed(task, error)
         finally:
+            if began:
+                seconds = perf_counter() - began
+                lane.stats.seconds += seconds
+                lane.stats.buckets[bisect_left(BOUNDS, seconds)] += 1
             lane.free += 1
             self._runners.discard(runner)
             call.runner = None
@@ -144,13 +164,7 @@ class Handlers:
         if lane.waiting or lane.shelved:
             self._fill(lane)
 
-    async def _on_thread(self, lane: _Lane, task: Task) -> object:
-        returned = await self._loop.run_in_executor(
-            lane.threads, contextvars.copy_context().run, lane.handler, task
-        )
-        return await returned if inspect.isawaitable(returned) else returned
-
-    def _fill(self, lane: _Lane) -> None:
+    def _fill(self, lane: Lane) -> None:
         if not self.accepting:
             return
         while lane.free and lane.waiting:

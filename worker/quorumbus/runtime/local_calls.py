@@ -57,6 +57,7 @@ class LocalCalls:
                 key=request.key,
                 id=request.token,
                 time=times.now(),
+                traceparent=request.traceparent,
                 token=request.token,
                 answer=answer,
                 name=request.name,

@@ -35,7 +35,6 @@ class Partition:
         """No timer is earlier, though none need be this early."""
         self.horizon = 0
         """Every input that reached the bus before this time is applied or in the queue."""
-        self.timer_lateness = 0
         self.busy_since: float | None = None
         self.calls = LocalCalls(self, services)
         self._wake = asyncio.Event()
@@ -161,8 +160,6 @@ class Partition:
         timers = await self._services.outages.outlast(self._store.earliest_timers, _PER_BATCH + 1)
         due = [identifier for identifier, time in timers[:_PER_BATCH] if time <= horizon]
         self.next_timer = timers[len(due)][1] if len(timers) > len(due) else None
-        if due:
-            self.timer_lateness = times.now() - timers[0][1]
         return due
 
     async def _load(self, identifiers: set[str], inputs: list[AnyInput]) -> dict[str, StoredCase]:
@@ -223,6 +220,8 @@ class Partition:
             if timer and (self.next_timer is None or timer[0] < self.next_timer):
                 self.next_timer = timer[0]
             batch.add(stored, self._retention(stored))
+        if services.handlers.tracing:
+            services.handlers.tracing.publishing(effects)
         records = records_for(effects, services.backend.topics, self.number, services.partitions)
         entry, published = encode_entry(records) if records else b"", self.relay.published
         await services.outages.outlast(

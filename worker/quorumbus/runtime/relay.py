@@ -1,6 +1,7 @@
 """The outbox: what a batch of turns must publish, and the loop that publishes it once it is stored."""
 
 import asyncio
+import time
 from collections.abc import Callable
 
 import msgspec
@@ -49,6 +50,7 @@ class Relay:
         """Entries that Kafka has, and that the next commit trims from Redis."""
         self.depth = 0
         """Entries that Kafka does not have yet."""
+        self.sending_since: float | None = None
         self._bytes = 0
         self._records: list[Outgoing] = []
         self._bus = bus
@@ -72,7 +74,9 @@ class Relay:
             self._has_work.clear()
             records, entries, size = self._records, self.depth, self._bytes
             self._records = []
+            self.sending_since = time.monotonic()
             await self._outages.outlast(self._bus.send, records)
+            self.sending_since = None
             was_full = self.is_full
             self.published += entries
             self.depth -= entries

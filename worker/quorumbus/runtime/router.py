@@ -23,7 +23,7 @@ class Router:
 
     def __init__(self, services: Services, owner: Owner, user_topics: Sequence[str]) -> None:
         topics = services.backend.topics
-        self._kinds = {topics.commands: "commands", topics.votes: "votes", topics.results: "results"}
+        self._kinds = topics.command_kinds
         self.topics = [*user_topics, *self._kinds]
         self.routed: dict[TopicPartition, int] = {}
         """For each assigned partition, the offset before which every record is in the inbox."""
@@ -130,8 +130,11 @@ class Router:
         try:
             event = read_record(record.value, record.headers)
             if kind:
-                return [read_command(event, kind, time, origin)]
-            messages, problems = self._services.deployment.catalog.route(event, time, origin)
+                messages, problems = [read_command(event, kind, time, origin)], list[str]()
+            else:
+                messages, problems = self._services.deployment.catalog.route(event, time, origin)
+            if tracing := self._services.handlers.tracing:
+                tracing.received(event, messages, record.topic)
         except BadEvent as error:
             problems = [str(error)]
         except Exception as error:  # whatever a record holds, its partition must move on

@@ -1,0 +1,133 @@
+"""What `worker` and `work` share: the log, the probes, traces, and stopping on a signal."""
+
+from __future__ import annotations
+
+import asyncio
+import gc
+import logging
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import click
+
+from quorumbus import times
+from quorumbus.app import App, import_app
+from quorumbus.cli import logs
+from quorumbus.cli.connecting import Command, option
+from quorumbus.definition.problems import DefinitionError
+from quorumbus.errors import ServerError, SetupError
+from quorumbus.runtime import tracing
+
+if TYPE_CHECKING:
+    from quorumbus.runtime.probes import Probes
+
+log = logging.getLogger("quorumbus")
+_SIGNALS = (signal.SIGTERM, signal.SIGINT)
+
+
+def _address(_: click.Context, __: click.Parameter, text: str | None) -> tuple[str, int] | None:
+    if not text:
+        return None
+    host, port = text.strip().rpartition(":")[::2]
+    if not (host and port.isdecimal() and 0 < int(port) < 65536):
+        raise click.BadParameter(f"{text!r} is not HOST:PORT, such as 127.0.0.1:9464")
+    return host.strip("[]"), int(port)
+
+
+def _choice(*choices: str) -> click.Choice[str]:
+    return click.Choice(choices, case_sensitive=False)
+
+
+_OPTIONS = [
+    option(
+        "--definitions",
+        type=click.Path(exists=True),
+        help="A file or folder to use in place of the app's files.",
+    ),
+    option(
+        "--drain-timeout",
+        type=times.parse_duration,
+        default="2s",
+        show_default=True,
+        metavar="DURATION",
+        help="How long running handlers may take on SIGTERM.",
+    ),
+    option("--http", metavar="HOST:PORT", callback=_address, help="Serve /healthz, /readyz and /metrics."),
+    option("--log-format", type=_choice("text", "json"), default="text", show_default=True),
+    option(
+        "--log-level", type=_choice("debug", "info", "warning", "error"), default="info", show_default=True
+    ),
+]
+
+
+def serving_options(command: Command) -> Command:
+    """The command passes them on to `Serving`."""
+    for add in reversed(_OPTIONS):
+        command = add(command)
+    return command
+
+
+def comma_separated(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
+@dataclass
+class Serving:
+    definitions: str | None
+    drain_timeout: int
+    http: tuple[str, int] | None
+    log_format: str
+    log_level: str
+    probes: Probes | None = None
+
+    @contextmanager
+    def process(self, reference: str) -> Iterator[App]:
+        """Surrounds the whole life of the command, and gives its app."""
+        logs.configure(self.log_format, self.log_level)
+        for number in _SIGNALS:
+            signal.signal(number, lambda *_: os._exit(0))  # nothing is held yet
+        try:
+            with ExitStack() as stack:
+                if self.http:
+                    from quorumbus.runtime.probes import Probes
+
+                    self.probes = Probes()
+                    stack.enter_context(self.probes.serving(*self.http))
+                app = import_app(reference)
+                if self.definitions:
+                    app.use_files(self.definitions)
+                app.load(warn=log.warning)
+                stack.enter_context(tracing.exporting())
+                try:
+                    yield app
+                finally:
+                    for number in _SIGNALS:
+                        signal.signal(number, signal.SIG_IGN)  # it is leaving already
+        except (DefinitionError, SetupError, ServerError) as error:
+            if self.log_format == "text":
+                raise
+            log.critical("%s", error)
+            sys.exit(1 if isinstance(error, ServerError) else 2)
+        leave_stuck_threads()
+
+
+def leave_stuck_threads() -> None:
+    """A handler that is stuck on a thread must not keep the process alive."""
+    if any(not thread.daemon and thread is not threading.main_thread() for thread in threading.enumerate()):
+        sys.stdout.flush()
+        os._exit(0)
+
+
+def settle_in(stop: Callable[[], None]) -> None:
+    """From here on a signal stops it in good order."""
+    for number in _SIGNALS:
+        asyncio.get_running_loop().add_signal_handler(number, stop)
+    # Cases hold no reference cycles, so frequent collections would only walk the cache for nothing.
+    gc.freeze()
+    gc.set_threshold(100_000, 20, 20)
