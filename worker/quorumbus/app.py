@@ -38,7 +38,7 @@ class App:
         self._plans: list[Plan] | None = None
 
     def capability(self, name: str) -> Callable[[Function], Function]:
-        """Registers the handler of a capability: an async function, or a plain one, which runs on a thread."""
+        """Registers the handler of a capability: an async function, or a plain one, run on a thread."""
         if not isinstance(name, str):
             raise TypeError('give the capability\'s name, as in @app.capability("settlement")')
 

@@ -49,17 +49,18 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         from quorumbus.definition.problems import DefinitionError
+        from quorumbus.events.incoming import BadEvent
 
         try:
             return super().invoke(ctx)
         except DefinitionError as error:
             click.echo(error, err=True)
             ctx.exit(2)
-        except (SetupError, ServerError) as error:
+        except (SetupError, ServerError, BadEvent) as error:
             from quorumbus.cli.terminal import safe
 
             click.echo(f"quorumbus: {safe(str(error))}", err=True)
-            ctx.exit(2 if isinstance(error, SetupError) else 1)
+            ctx.exit(1 if isinstance(error, ServerError) else 2)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

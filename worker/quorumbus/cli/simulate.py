@@ -35,7 +35,7 @@ def command(files: tuple[str, ...], script_file: str | None, as_json: bool) -> N
         note(f"dead letter at {when}, {refusal.id}: {refusal.reason}")
     _note_what_was_unused(script, plans, {key for _, key in outcomes.states})
     cases = [world.cases[address] for address in outcomes.open[:EXPLAINED_CASES]]
-    outcomes.report([(world.catalog.versions[c.header.version], c) for c in cases], world.now, as_json)
+    timeline.close(outcomes, [(world.catalog.versions[c.header.version], c) for c in cases], world.now)
 
 
 def _note_what_was_unused(script: Script, plans: Sequence[Plan], keys: set[str]) -> None:

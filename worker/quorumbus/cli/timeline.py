@@ -3,7 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, TextIO
 
 import click
 
@@ -30,39 +30,8 @@ def note(text: str) -> None:
     click.echo(safe(text), err=True)
 
 
-class Timeline:
-    def __init__(self, as_json: bool, plans: Sequence[Plan] = (), start: int | None = None) -> None:
-        """Times count from `start`, if it is given."""
-        self._as_json = as_json
-        self._start = start
-        self._names_definitions = len(plans) != 1
-        self._case_width = 0
-        self._item_width = min(_WIDEST, max((len(n) for plan in plans for n in plan.nodes), default=0))
-        self._out = sys.stdout
-
-    def show(self, event: Event[Any]) -> None:
-        if self._as_json:
-            self._out.buffer.write(values.encode(event) + b"\n")
-        else:
-            click.echo(self._line(event), self._out)
-
-    def flush(self) -> None:
-        self._out.flush()
-
-    def _line(self, event: Event[Any]) -> str:
-        data = event.data
-        when = event.time
-        if self._start is not None:
-            when = times.format_duration(max(0, times.parse_instant(when) - self._start)).rjust(9)
-        case = safe(f"{data.definition} {data.key}" if self._names_definitions else data.key)
-        item = safe(data.item or "(case)") + (f" #{data.run}" if (data.run or 1) > 1 else "")
-        self._case_width = max(self._case_width, min(_WIDEST, len(case)))
-        self._item_width = max(self._item_width, min(_WIDEST, len(item)))
-        if isinstance(data, LateResult):
-            what = "answered too late, which changed nothing"
-        else:
-            what = click.style(data.to, fg=_COLOURS.get(data.to), bold=data.item is None) + _details(data)
-        return f"{when}  {case:{self._case_width}}  {item:{self._item_width}}  {what}"
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + "s" * (count != 1)
 
 
 class Outcomes:
@@ -79,20 +48,56 @@ class Outcomes:
     def open(self) -> list[tuple[str, str]]:
         return [address for address, state in self.states.items() if state == RUNNING]
 
-    def report(self, explained: Iterable[tuple[Plan, Case]], now: int, as_json: bool) -> None:
-        """`explained` are the first of the open cases. Beside JSON, the report goes to stderr."""
-        counts = Counter("still open" if state == RUNNING else state for state in self.states.values())
-        total = f"{len(self.states):,} case{'s' * (len(self.states) != 1)}"
+
+class Timeline:
+    def __init__(
+        self, as_json: bool, plans: Sequence[Plan] = (), start: int | None = None, out: TextIO | None = None
+    ) -> None:
+        self._as_json = as_json
+        self.start = start
+        """Times count from here, if it is given."""
+        self._names_definitions = len(plans) != 1
+        self._case_width = 0
+        self._item_width = min(_WIDEST, max((len(n) for plan in plans for n in plan.nodes), default=0))
+        self._out = out or sys.stdout
+
+    def show(self, event: Event[Any]) -> None:
+        if self._as_json:
+            self._out.buffer.write(values.encode(event) + b"\n")
+        else:
+            click.echo(self._line(event), self._out)
+
+    def close(self, outcomes: Outcomes, explained: Iterable[tuple[Plan, Case]], now: int) -> None:
+        """`explained` are the first of the open cases. Beside JSON, these lines go to stderr."""
+        counts = Counter("still open" if state == RUNNING else state for state in outcomes.states.values())
         tally = ", ".join(f"{count:,} {state}" for state, count in sorted(counts.items()))
-        lines = ["", f"{total}: {tally}"] if tally else ["No case started."]
+        lines = ["", f"{counted(len(outcomes.states), 'case')}: {tally}"] if tally else ["No case started."]
         for plan, case in explained:
             from quorumbus.analysis.explain import explain, explanation_lines
 
             lines += ["", *filter(None, explanation_lines(explain(plan, case, now), timeline=False))]
         if (more := counts["still open"] - EXPLAINED_CASES) > 0:
             lines += ["", f"And {more:,} more open."]
-        sys.stdout.flush()
-        click.echo("\n".join(map(safe, lines)), err=as_json)
+        self.flush()
+        click.echo("\n".join(map(safe, lines)), sys.stderr if self._as_json else self._out)
+
+    def flush(self) -> None:
+        self._out.flush()
+
+    def _line(self, event: Event[Any]) -> str:
+        data = event.data
+        when = event.time
+        if self.start is not None:
+            when = times.format_duration(max(0, times.parse_instant(when) - self.start)).rjust(9)
+        case = safe(f"{data.definition} {data.key}" if self._names_definitions else data.key)
+        item = safe(data.item or "(case)") + (f" #{data.run}" if (data.run or 1) > 1 else "")
+        self._case_width = max(self._case_width, min(_WIDEST, len(case)))
+        self._item_width = max(self._item_width, min(_WIDEST, len(item)))
+        if isinstance(data, LateResult):
+            what = "answered too late, which changed nothing"
+        else:
+            what = click.style(data.to, fg=_COLOURS.get(data.to), bold=data.item is None) + _details(data)
+        return f"{when}  {case:{self._case_width}}  {item:{self._item_width}}  {what}"
 
 
 def _details(change: StateChange) -> str:

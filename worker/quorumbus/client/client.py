@@ -12,7 +12,7 @@ from cloudevents.core.v1.event import CloudEvent
 from quorumbus.bus.base import Bus, Outgoing, TopicPartition, partitions_of
 from quorumbus.bus.kafka import KafkaBus
 from quorumbus.bus.settings import KafkaSettings
-from quorumbus.client.records import command_record, event_record
+from quorumbus.client.records import business_topic, command_record, event_record
 from quorumbus.client.subscription import Subscription
 from quorumbus.errors import SetupError
 from quorumbus.events import commands
@@ -63,9 +63,8 @@ class Client:
 
     async def publish(self, *events: CloudEvent | JsonObject, topic: str | None = None) -> None:
         """Business events, to PREFIX.events unless `topic` is given."""
-        if topic and self.topics.is_own(topic):
-            raise SetupError(f"{topic} is quorumbus's own topic, and takes no business events")
-        await self.send_records([event_record(event, topic or self.topics.events) for event in events])
+        topic = business_topic(topic, self.topics)
+        await self.send_records([event_record(event, topic) for event in events])
 
     async def send(self, command: commands.Command, *, id: str | None = None) -> str:
         """Gives the command's id. Sent again under the same id, a command still counts once."""

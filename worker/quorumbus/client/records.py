@@ -4,11 +4,18 @@ from cloudevents.core.v1.event import CloudEvent
 
 from quorumbus import values
 from quorumbus.bus.base import STRUCTURED_HEADERS, Outgoing
+from quorumbus.errors import SetupError
 from quorumbus.events.commands import COMMANDS, read_command
 from quorumbus.events.incoming import BadEvent, read_record, refuse_reserved
 from quorumbus.events.sdk import from_sdk
 from quorumbus.events.topics import Topics
 from quorumbus.values import JsonObject
+
+
+def business_topic(topic: str | None, topics: Topics) -> str:
+    if topic and topics.is_own(topic):
+        raise SetupError(f"{topic} is quorumbus's own topic, and takes no business events")
+    return topic or topics.events
 
 
 def event_record(event: CloudEvent | JsonObject, topic: str) -> Outgoing:

@@ -39,6 +39,7 @@ from quorumbus.events.incoming import BadEvent
 from quorumbus.events.inputs import AnyInput
 from quorumbus.times import format_duration
 
+NOT_DEPLOYED = "no definition named"
 _NO_TIMERS = -(2**63)
 
 
@@ -115,7 +116,7 @@ class Engine:
         elif isinstance(message, inputs.Hop | inputs.ChildEnded) or getattr(message, "by_parent", False):
             return None
         elif plan is None:
-            raise Refused(f"no definition named {message.definition!r} is deployed")
+            raise Refused(f"{NOT_DEPLOYED} {message.definition!r} is deployed")
         elif not isinstance(message, inputs.Start):
             raise Refused(f"{message.definition} has no case {message.key!r}")
         elif parent and not (
@@ -129,6 +130,8 @@ class Engine:
             raise Refused(
                 f"it is older than the retention of {format_duration(plan.retention)}, so starts no case"
             )
+        if message.origin and inputs.STARTS_NO_CASE in message.origin.headers:
+            raise Refused("it is a replay for a case that is no longer remembered, so starts no case")
         first = "\0".join((plan.name, message.key, message.source, message.id))
         uid = blake2b(first.encode(), digest_size=10).hexdigest()
         header = Header(

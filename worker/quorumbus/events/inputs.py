@@ -8,6 +8,9 @@ from msgspec import Struct
 from quorumbus import values
 from quorumbus.events.outgoing import Proposal
 
+STARTS_NO_CASE = ("quorumbus_replay", b"starts-no-case")
+"""The header of a replayed dead letter that a case had refused."""
+
 
 class Origin(Struct, array_like=True, gc=False):
     """A record as it was read, kept in case it has to become a dead letter."""

@@ -12,6 +12,7 @@ class Topics:
         self.plan_items = self.named("plan-items")
         self.human_tasks = self.named("human-tasks")
         self.dead_letters = self.named("dead-letters")
+        self.command_kinds = {self.named(kind): kind for kind in ("commands", "votes", "results")}
 
     def named(self, suffix: str) -> str:
         return f"{self.prefix}.{suffix}"
