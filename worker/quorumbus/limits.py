@@ -49,3 +49,12 @@ CRASHES = 6  # of workers that were running one call
 
 FOLLOWED_CASES = 50_000  # per partition, among which a subscriber knows a repeated state change
 LISTED_BAD_EVENTS = 20  # of one file
+
+REQUEST_BYTES = 8 * MIB  # one HTTP request's body
+REQUEST_HEAD_BYTES = 256 * KIB  # its URL and headers, with room for a child's key
+PAGE_CASES = 1_000
+PAGE_WHOLE_CASES = 100  # in one page of approvals
+PAGE_LETTERS = 200
+SHOWN_BALLOTS = 50  # of one case at a time
+SHOWN_BYTES = 8 * KIB  # of a dead letter's value, key or header
+SHOWN_HEADERS = 50

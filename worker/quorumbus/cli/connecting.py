@@ -5,8 +5,8 @@ from __future__ import annotations
 import functools
 import logging
 import re
-from collections.abc import Callable, Coroutine
-from contextlib import AbstractAsyncContextManager
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager
 from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -19,6 +19,7 @@ from quorumbus.errors import ServerError
 
 if TYPE_CHECKING:
     from quorumbus.runtime.backend import Backend
+    from quorumbus.store.queries import Queries
 
 Returned = TypeVar("Returned")
 Command = Callable[..., None]
@@ -28,6 +29,10 @@ def option(name: str, *aliases: str, **attributes: Any) -> Callable[[Command], C
     """An option that can also be given as QUORUMBUS_NAME."""
     variable = "QUORUMBUS_" + name.removeprefix("--").upper().replace("-", "_")
     return click.option(name, *aliases, envvar=variable, show_envvar=True, **attributes)
+
+
+def names_in(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]
 
 
 def _checked_prefix(_: click.Context, __: click.Parameter, prefix: str) -> str:
@@ -78,6 +83,15 @@ class Servers:
         from quorumbus.runtime.backend import connected
 
         return connected(self.kafka, self.redis, self.redis_password, self.prefix)
+
+    @asynccontextmanager
+    async def queries(self) -> AsyncIterator[Queries]:
+        """Needs only Redis, so it also works while Kafka is down."""
+        from quorumbus.store.connection import connect
+        from quorumbus.store.queries import Queries
+
+        async with aclosing(await connect(self.redis, self.redis_password)) as client:
+            yield Queries(client, self.prefix)
 
 
 def server_options(*, redis: bool) -> Callable[[Command], Command]:

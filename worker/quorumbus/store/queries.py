@@ -13,7 +13,7 @@ from redis.asyncio import Redis
 from quorumbus import times, values
 from quorumbus.engine.case import HEADER, OPEN_STATUSES, Case, read_header
 from quorumbus.engine.plan import Plan
-from quorumbus.engine.records import Ballot, Header
+from quorumbus.engine.records import Header
 from quorumbus.engine.states import CANCELLED, COMPLETED, FAULTED, RUNNING
 from quorumbus.errors import SetupError
 from quorumbus.store.keys import PartitionKeys, case_id
@@ -21,6 +21,7 @@ from quorumbus.store.partitions import PartitionStore, script
 from quorumbus.store.registry import Registry
 
 STATUSES = (*OPEN_STATUSES, COMPLETED, FAULTED, CANCELLED)
+STATES = (RUNNING, *STATUSES)
 
 
 class NotFound(SetupError):
@@ -37,6 +38,29 @@ class Selection:
     since: int = 0
     until: int | None = None
     oldest_first: bool = False
+
+    @classmethod
+    def by_age(
+        cls,
+        definition: str | None,
+        states: Sequence[str],
+        older: int | None,
+        newer: int | None,
+        oldest_first: bool,
+    ) -> "Selection":
+        if unknown := {state.upper() for state in states} - set(STATES):
+            raise SetupError(f"{min(unknown)!r} is not a state; use {', '.join(STATES)}")
+        now = times.now()
+        since, until = 0 if newer is None else now - newer, None if older is None else now - older
+        return cls(definition or None, [state.upper() for state in states], since, until, oldest_first)
+
+    @property
+    def highest(self) -> int | str:
+        return "+inf" if self.until is None else self.until
+
+    def lowest(self, plan: Plan, status: str) -> int:
+        """An index is trimmed only when a case enters it, so it may name some past their retention."""
+        return max(self.since, 0 if status in OPEN_STATUSES else times.now() - plan.retention)
 
     @property
     def statuses(self) -> list[str]:
@@ -84,6 +108,11 @@ class Queries:
             raise NotFound(f"no definition {definition!r} was deployed under {self._prefix}; it has {known}")
         return named
 
+    async def version(self, version: str) -> Plan:
+        if version not in await self.registry.versions():
+            raise NotFound(f"no definition with the hash {version!r} was deployed")
+        return await self.registry.plan(version)
+
     async def case(self, definition: str, key: str) -> Found:
         """With the version that it started with. Raises NotFound."""
         identifier = case_id(definition, key)
@@ -110,7 +139,7 @@ class Queries:
         plans, partitions = await self.plans(selection.definition), await self._partitions()
         indexes = [
             [
-                _Index(keys.index(plan.version, status), status, max(selection.since, _kept(plan, status)))
+                _Index(keys.index(plan.version, status), status, selection.lowest(plan, status))
                 for plan in plans
                 for status in selection.statuses
             ]
@@ -137,22 +166,26 @@ class Queries:
             if cursor is None:
                 return
 
-    async def counts(self, definition: str | None = None) -> Mapping[str, Counter[str]]:
+    async def counts(self, selection: Selection) -> Mapping[str, Counter[str]]:
         """For each definition, how many cases have each status."""
-        indexes = [(plan, status) for plan in await self.plans(definition) for status in STATUSES]
+        indexes = [
+            (plan, status) for plan in await self.plans(selection.definition) for status in selection.statuses
+        ]
         partitions = await self._partitions()
         pipeline = self._client.pipeline(transaction=False)
         for plan, status in indexes:
             for keys in partitions:
-                pipeline.zcount(keys.index(plan.version, status), _kept(plan, status), "+inf")
+                pipeline.zcount(
+                    keys.index(plan.version, status), selection.lowest(plan, status), selection.highest
+                )
         sizes = iter(await pipeline.execute())
         counts: dict[str, Counter[str]] = defaultdict(Counter)
         for plan, status in indexes:
             counts[plan.name][status] += sum(next(sizes) for _ in partitions)
         return dict(counts)
 
-    async def open_ballots(self, size: int, cursor: str | None = None) -> tuple[list[Ballot], str | None]:
-        """Those of one page of cases, the longest wait first."""
+    async def awaiting_votes(self, size: int, cursor: str | None = None) -> tuple[list[Case], str | None]:
+        """A page of the cases with open ballots, the longest wait first."""
         indexes = [[_Index(keys.ballots, "", 0)] for keys in await self._partitions()]
         entries, cursor = await self._entries(indexes, Selection(oldest_first=True), size, cursor)
         cases = {
@@ -163,7 +196,7 @@ class Queries:
             )
         }
         found = (cases.get(entry.id.decode()) for entry in entries)
-        return [ballot for case in found if case for ballot in case.open_ballots()], cursor
+        return [case for case in found if case], cursor
 
     async def cases_with_ballots(self) -> int:
         pipeline = self._client.pipeline(transaction=False)
@@ -174,8 +207,7 @@ class Queries:
     async def _entries(
         self, indexes: list[list[_Index]], selection: Selection, size: int, cursor: str | None
     ) -> tuple[list[_Entry], str | None]:
-        highest = "+inf" if selection.until is None else selection.until
-        arguments = [size + 1, int(selection.oldest_first), *_position(cursor), highest]
+        arguments = [size + 1, int(selection.oldest_first), *_position(cursor), selection.highest]
 
         async def read(partition: int, own: list[_Index]) -> Iterable[_Entry]:
             pages = await self._page([i.key for i in own], [*arguments, *(i.lowest for i in own)])
@@ -195,11 +227,6 @@ class Queries:
 
     def _store(self, partition: int) -> PartitionStore:
         return PartitionStore(self._client, self._prefix, partition)
-
-
-def _kept(plan: Plan, status: str) -> int:
-    """An index is trimmed only when a case enters it, so it may name cases that are past their retention."""
-    return 0 if status in OPEN_STATUSES else max(times.now() - plan.retention, 0)
 
 
 def _no_case(definition: str, key: str) -> NotFound:

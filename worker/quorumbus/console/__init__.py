@@ -1,0 +1,1 @@
+"""The web console, its JSON API, and the intake of CloudEvents over HTTP."""
