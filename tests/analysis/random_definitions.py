@@ -86,6 +86,9 @@ def random_definition(seed):
             binding["requires"] = {"bindings": members, "atLeast": random.randint(1, len(members))}
             binding["requires"] |= threshold() | maybe(0.15, timeout="1m") | maybe(0.1, agreeOn=".v")
         bindings.append(binding)
+    if random.random() < 0.3:
+        either = {"bindings": [binding["name"] for binding in bindings[-2:]], "atLeast": 1} | threshold()
+        bindings.append({"name": "gate", "capability": "c", "on": trigger(), "requires": either})
     if random.random() < 0.25:
         bindings.append(
             {"name": "cut-off", "capability": "deadline-enforcer", "on": {"schedule": {"cron": "0 17 * * *"}}}

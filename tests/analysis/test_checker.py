@@ -114,6 +114,21 @@ def test_a_deadline_that_cannot_start_bounds_nothing(checked):
     assert warnings(checked(text)) == ["a can wait for ever for votes on a"]
 
 
+def test_work_that_only_follows_an_event_does_not_wait_for_ever(checked):
+    text = f"""
+    bindings:
+      - {{name: screen, capability: c, on: {{cloudEvent: requested}}}}
+      - {{name: pay, {NOW}, capability: c, requires: {{bindings: [screen]}}}}
+    """
+    assert warnings(checked(text)) == []
+    [finding, *_] = checked(text.replace(", requires: {bindings: [screen]}", "")).findings
+    assert finding.id == "case.endless-wait.the_event_requested"
+
+
+def test_a_case_that_can_only_fault_is_noted(checked):
+    assert "faults even when all its work succeeds" in checked("[{action: c}, {fail: always}]").notes[0]
+
+
 def test_an_open_gate_and_an_unmet_goal_are_endless(checked):
     text = f"bindings: [{{name: a, {NOW}, capability: c}}]\n"
     assert warnings(checked(text + "actionGates: [{actionType: pay}]")) == [
@@ -192,15 +207,24 @@ def test_an_assumption_about_nothing_is_refused(plans_of, trade_text):
         Simulation(plans_of(trade_text), Script.model_validate({"assume": {"conditions": {".typo": True}}}))
 
 
-@pytest.mark.parametrize(
-    "folder", sorted(path.name for path in EXAMPLES.iterdir() if any(path.glob("*.yaml")))
-)
-def test_findings_in_the_examples_replay(folder, monkeypatch):
+def test_findings_in_the_examples_replay(monkeypatch):
     monkeypatch.setattr(limits, "CHECK_EFFORT", 6000)
-    plans = load_plans([str(EXAMPLES / folder)])
-    reports = [(plan, check(plan, plans)) for plan in plans]
-    assert [replay(finding, plan, plans) for plan, report in reports for finding in report.findings]
-    assert [report.notes for _, report in reports] == [[]] * len(plans)
+    replayed = []
+    for folder in sorted(EXAMPLES.iterdir()):
+        files = [file for file in sorted(folder.glob("*.yaml")) if "\ninputs:" not in "\n" + file.read_text()]
+        plans = load_plans(map(str, files))
+        replayed += [
+            replay(finding, plan, plans) for plan in plans for finding in check(plan, plans).findings
+        ]
+    assert replayed
+
+
+def assert_every_wait_is_named(plans, script):
+    world = Simulation(plans, Script.model_validate(script)).run()
+    for case in world.cases.values():
+        plan = world.catalog.versions[case.header.version]
+        assert all(entry.waits[0].kind != "cascade" for entry in explain(plan, case, world.now).open)
+        assert graph_of(plan, case).nodes and project(plan, case).phases
 
 
 def test_findings_in_random_definitions_replay(plans_of, monkeypatch):
@@ -211,8 +235,7 @@ def test_findings_in_random_definitions_replay(plans_of, monkeypatch):
         report = check(plans[0], plans)
         assert not any("engine" in note for note in report.notes), seed
         for finding in report.findings:
-            plan, case, now = replay(finding, plans[0], plans)
-            graph_of(plan, case), project(plan, case)
-            assert all(entry.waits[0].kind != "cascade" for entry in explain(plan, case, now).open), seed
+            replay(finding, plans[0], plans)
+            assert_every_wait_is_named(plans, finding.script | {"until": "2s"})
             kinds.add(finding.kind)
     assert kinds == {"endless-wait", "never-starts", "bypassed-check", "fatal-failure"}

@@ -110,7 +110,7 @@ def test_steps_name_permits_signals_and_members(played):
     found = explain(*played(STEPS, work={"slow": HANGS}))
     assert waits(found) == {
         "case": ["the step all"],
-        "all": ["the steps a, b, c", "2 of a quorum, on a, b, c"],
+        "all": ["the steps a, b, c", "a quorum of 2, on a, b, c"],
         "a": ["the capability slow"],
         "b": ["a permit of m, held by a"],
         "c": ["the signal go"],

@@ -3,6 +3,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 
 from quorumbus.analysis.reading import Meter, Reading, Shown, listed, members_first, tally_meter
 from quorumbus.definition.expressions import ExpressionError
@@ -221,10 +222,8 @@ class Waits(Reading):
         op = machine.op_of(self._turn, frame)
         text, kind, names = op.waiting_for(self._turn, frame), "time", []
         if isinstance(op, Permit):
-            holders = self.case.frame_index.holders.get(op.key(frame), {}).values()
             kind, names = "permit", [op.name]
-            held_by = dict.fromkeys(machine.label_of(self._turn, holder) for holder in holders)
-            text += f", held by {listed(list(held_by))}" if held_by else ""
+            text += f", held by {holders}" if (holders := self._holders.get(op.key(frame))) else ""
         elif isinstance(op, Join):
             keys = zip(op.members, op.keys(frame.owner, frame.scopes), strict=True)
             kind, names = "members", [s.item_name(frame.owner) for s, k in keys if self.item(k).state in OPEN]
@@ -234,6 +233,14 @@ class Waits(Reading):
         elif due := self._due(machine.TIMER, frame.id):
             text += f" (until {format_instant(due)})"
         return Wait(kind=kind, text=text, names=names)
+
+    @cached_property
+    def _holders(self) -> dict[str, str]:
+        """For each semaphore, the steps that hold its permits."""
+        return {
+            key: listed(list(dict.fromkeys(machine.label_of(self._turn, frame) for frame in frames.values())))
+            for key, frames in self.case.frame_index.holders.items()
+        }
 
     def _bound(self, node: Node, key: str, item: Item, waits: list[Wait]) -> Bound | None:
         bounds = [

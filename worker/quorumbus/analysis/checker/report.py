@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from quorumbus import limits
 from quorumbus.analysis.checker.scripts import Claim, claim_of, script_of
@@ -41,8 +41,14 @@ class Report(Shown):
     notes: list[str]
 
 
-_Draft = tuple[str, list[str], str, str | None, Position]
-"""A finding's kind, items, message, fix and position."""
+class _Draft(NamedTuple):
+    kind: str
+    items: list[str]
+    message: str
+    fix: str | None
+    position: Position
+    subject: str | None = None
+    """What tells it from others of its kind, if its items do not."""
 
 
 def check(plan: Plan, plans: Sequence[Plan]) -> Report:
@@ -54,10 +60,9 @@ def check(plan: Plan, plans: Sequence[Plan]) -> Report:
     drafts += _never_starting(found, unstarted) if search.exhausted else ()
     drafts += _fatal_failures(found)
     findings, uses = [], Counter[str]()
-    for kind, items, message, fix, position in drafts:
-        name = ".".join(
-            re.sub(r"[^\w-]+", "_", part, flags=re.ASCII)[:60] for part in (plan.name, kind, *items[:2])
-        )
+    for kind, items, message, fix, position, subject in drafts:
+        parts = (plan.name, kind, *([subject] if subject else items))
+        name = ".".join(re.sub(r"[^\w-]+", "_", part, flags=re.ASCII).strip("_")[:60] for part in parts)
         uses[name.lower()] += 1
         findings.append(
             Finding(
@@ -74,6 +79,8 @@ def check(plan: Plan, plans: Sequence[Plan]) -> Report:
     notes = [f"the engine itself failed in some orders: {fault}" for fault in sorted(search.engine_faults)]
     if unstarted and not search.exhausted:
         notes.append(f"not seen to start in the sample: {listed(unstarted)}")
+    if found.faults_unaided and not found.completes:
+        notes.append("the case was not seen to complete, and it faults even when all its work succeeds")
     counts = (len(found.endless), len(found.bypasses), len(found.fatal), len(unstarted) * search.exhausted)
     if max(counts) >= limits.CHECK_FINDINGS:
         notes.append(f"at most {limits.CHECK_FINDINGS} findings of a kind are listed")
@@ -101,7 +108,7 @@ def _endless_waits(found: Witnesses) -> Iterator[_Draft]:
         fix = (
             "add a `timeout`" if plan.spec.steps is not None else "add `spec.timeout`, or a deadline-enforcer"
         )
-        yield ENDLESS_WAIT, items[:1], message, fix if cause else "add `spec.timeout`", position
+        yield _Draft(ENDLESS_WAIT, items, message, fix if cause else "add `spec.timeout`", position, cause)
 
 
 def _bypassed_checks(found: Witnesses) -> Iterator[_Draft]:
@@ -111,7 +118,7 @@ def _bypassed_checks(found: Witnesses) -> Iterator[_Draft]:
         message = f"{gate} can start although {failed}, which guards {guarded}, has failed"
         fix = f"if {failed} must pass, make {guarded if is_member else failed} a `mandatory` member of {gate}"
         finish_work(position)
-        yield BYPASSED_CHECK, [gate, failed], message, fix, position
+        yield _Draft(BYPASSED_CHECK, [gate, failed], message, fix, position)
 
 
 def _never_starting(found: Witnesses, names: list[str]) -> Iterator[_Draft]:
@@ -121,9 +128,9 @@ def _never_starting(found: Witnesses, names: list[str]) -> Iterator[_Draft]:
         item = position.case.items[name]
         fate = f"ends {item.state} ({item.reason})" if item.reason else f"stays {item.state}"
         message = f"{name} can never start: even when all goes well, it {fate}"
-        yield NEVER_STARTS, [name], message, "change its trigger or guards, or remove it", position
+        yield _Draft(NEVER_STARTS, [name], message, "change its trigger or guards, or remove it", position)
 
 
 def _fatal_failures(found: Witnesses) -> Iterator[_Draft]:
     for name, (_, position) in sorted(found.fatal.items(), key=lambda pair: pair[0]):
-        yield FATAL_FAILURE, [name], f"a failure of {name} alone can fault the case", None, position
+        yield _Draft(FATAL_FAILURE, [name], f"a failure of {name} alone can fault the case", None, position)

@@ -114,11 +114,11 @@ class Stage:
         self._proposals = [Answer(propose=Proposal(gate.action_type)) for gate in gates]
 
     def first_moves(self) -> list[Move]:
-        """A definition whose work all waits for events is not started by the command."""
+        """A definition with events is taken to be started by the command only if work then begins at once."""
         begins_alone = any(
-            node.binding is None or node.participant
+            node.participant and not (node.rule or node.when or node.change_filter)
             for node in self.plan.at_start
-            if node.on_scope or node.on_change
+            if (node.on_scope or node.on_change) and not (node.compound and node.compound.when)
         )
         return self._events + [Move(START)] * (begins_alone or not self._events)
 

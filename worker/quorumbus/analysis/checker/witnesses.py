@@ -41,7 +41,9 @@ class Witnesses:
         self.fatal: dict[str, Witness] = {}
         self.fullest: Witness | None = None
         """The run in which the most had come and gone well."""
+        self.completes = False
         self.faults_unaided = False
+        """It can fault with no failure, deadline or assumed condition."""
 
     def saw_changes(self, position: Position, changes: list[StateChange]) -> None:
         nodes = position.stage.plan.nodes
@@ -57,6 +59,7 @@ class Witnesses:
         if position.flights or position.stage.single_timers(position.case):
             return  # it will move by itself
         state = position.case.header.state
+        self.completes |= state == COMPLETED
         rank = (len(position.failures), position.has_expired, -len(position.spent), state == RUNNING)
         if self.fullest is None or rank < self.fullest.rank:
             self.fullest = Witness(rank, next(position.forks()))
