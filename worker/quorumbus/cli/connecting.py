@@ -31,10 +31,6 @@ def option(name: str, *aliases: str, **attributes: Any) -> Callable[[Command], C
     return click.option(name, *aliases, envvar=variable, show_envvar=True, **attributes)
 
 
-def names_in(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",") if name.strip()]
-
-
 def _checked_prefix(_: click.Context, __: click.Parameter, prefix: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}", prefix):
         raise click.BadParameter("it starts topic names, so use only letters, digits and . _ -")

@@ -7,8 +7,8 @@ import click
 from quorumbus import times
 from quorumbus.app import App, import_app
 from quorumbus.cli.connecting import run
-from quorumbus.cli.listening import console_options, on_stop
-from quorumbus.cli.serving import leave_stuck_threads
+from quorumbus.cli.listening import console_options
+from quorumbus.cli.serving import leave_stuck_threads, settle_in
 from quorumbus.cli.sources import load_plans
 from quorumbus.console.server import listen, serving, url_of
 from quorumbus.console.settings import ConsoleSettings
@@ -51,7 +51,7 @@ async def _serve(
     worker = Worker(app, backend, WorkerSettings(partitions=1))
     pool = Pool.of(app, backend.bus, backend.prefix)
     async with worker.running(), pool.running(), serving(backend, settings, listener):
-        on_stop(worker.stop)
+        settle_in(worker.stop)
         click.echo(f"The console is at {url_of(listener)}")
         click.echo(f"Post CloudEvents to {url_of(listener)}/api/events")
         click.echo("Cases are held in memory, and nothing is kept when this process ends.")

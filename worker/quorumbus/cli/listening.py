@@ -4,7 +4,8 @@ from pathlib import Path
 
 import click
 
-from quorumbus.cli.connecting import Command, names_in, option
+from quorumbus.cli.connecting import Command, option
+from quorumbus.cli.serving import comma_separated
 
 _OPTIONS = [
     option("--host", default="127.0.0.1", show_default=True, help="Any but loopback needs --users-file."),
@@ -16,7 +17,7 @@ _OPTIONS = [
         "--allowed-hosts",
         default="",
         metavar="A,B",
-        callback=lambda _, __, text: names_in(text),
+        callback=lambda _, __, text: comma_separated(text),
         help="The only names to answer to, besides loopback.",
     ),
 ]

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
-from quorumbus.cli.connecting import Servers, names_in, option, run, server_options
-from quorumbus.cli.lifetime import on_stop
+from quorumbus.cli.connecting import Servers, option, run, server_options
 from quorumbus.cli.listening import console_options
+from quorumbus.cli.serving import comma_separated, settle_in
 from quorumbus.console.server import listen, serving, url_of
 from quorumbus.console.settings import ConsoleSettings
 from quorumbus.console.users import Users
@@ -24,7 +24,9 @@ def command(
 ) -> None:
     """Serve the web console and its API, and take CloudEvents at /api/events."""
     logging.basicConfig(level=logging.WARNING)
-    settings = ConsoleSettings(Users(users_file) if users_file else None, allowed_hosts, names_in(topics))
+    settings = ConsoleSettings(
+        Users(users_file) if users_file else None, allowed_hosts, comma_separated(topics)
+    )
     for name in filter(Topics(servers.prefix).is_own, settings.topics):
         raise SetupError(f"--topics is for business events, and {name} is quorumbus's own")
     with listen(host, port, settings) as listener:
@@ -34,6 +36,6 @@ def command(
 async def _serve(servers: Servers, settings: ConsoleSettings, listener: socket.socket) -> None:
     async with servers.backend() as backend, serving(backend, settings, listener):
         stopping = asyncio.Event()
-        on_stop(stopping.set)
+        settle_in(stopping.set)
         click.echo(f"The console is at {url_of(listener)}")
         await stopping.wait()

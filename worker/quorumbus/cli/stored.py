@@ -1,7 +1,13 @@
 """A case named on a command line."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from quorumbus.cli.connecting import Servers, run
-from quorumbus.store.queries import Found
+
+if TYPE_CHECKING:
+    from quorumbus.store.queries import Found
 
 
 def stored_case(servers: Servers, definition: str, key: str) -> Found:

@@ -9,10 +9,11 @@ from quorumbus.analysis.explain import Explanation, explain
 from quorumbus.analysis.graph import Graph, graph_of
 from quorumbus.analysis.listing import CasePage, row_of
 from quorumbus.analysis.projection import Projection, project
-from quorumbus.analysis.reading import Shown
+from quorumbus.analysis.reading import Reading, Shown
 from quorumbus.console.approvals import Approval, approvals_of
 from quorumbus.console.replies import giving, reply
 from quorumbus.console.settings import Shared
+from quorumbus.engine import children
 from quorumbus.errors import SetupError
 from quorumbus.store.queries import STATES, NotFound, Selection
 
@@ -113,10 +114,10 @@ async def show_case_data(console: Shared, definition: str, key: str, item: str |
             raise NotFound(f"{definition} has no item {item!r}")
         return reply(CaseData(value=None))
     latest = max(runs, key=lambda run: run.change)
-    binding = plan.nodes[item].binding if item in plan.nodes else None
+    binding = Reading(plan, case).node_of(latest).binding
     child = None
-    if binding and binding.sub_case and latest.child:
-        child = CaseLink(definition=binding.sub_case.name, key=latest.child)
+    if binding and binding.sub_case and latest.started and (latest.owner or not binding.for_each):
+        child = CaseLink(definition=binding.sub_case.name, key=children.key_of(case.header, latest))
     return reply(CaseData(value=latest.output, child=child))
 
 

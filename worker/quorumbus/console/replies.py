@@ -37,4 +37,5 @@ def giving(model: type, status: int = 200) -> dict[str, Any]:
 
 
 def schemas() -> dict[str, Any]:
-    return msgspec.json.schema_components(sorted(_described, key=lambda model: model.__name__), _REFERENCE)[1]
+    models = sorted(_described, key=lambda model: model.__name__)
+    return msgspec.json.schema_components(models, ref_template=_REFERENCE)[1]

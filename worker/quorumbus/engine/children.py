@@ -9,7 +9,7 @@ from quorumbus.definition.binding_model import SubCase
 from quorumbus.definition.expressions import ExpressionError
 from quorumbus.engine import calls, lifecycle, targets
 from quorumbus.engine.nodes import Node
-from quorumbus.engine.records import Item
+from quorumbus.engine.records import Header, Item
 from quorumbus.engine.states import (
     CANCELLED,
     COMPLETED,
@@ -24,12 +24,16 @@ from quorumbus.engine.turn import Turn
 from quorumbus.events.inputs import Cancel, ChildEnded, Parent, Start
 
 
+def key_of(header: Header, item: Item) -> str:
+    return f"{header.definition}/{header.key}/{item.name}" + (f"/{item.run}" if item.run > 1 else "")
+
+
 def begin(turn: Turn, node: Node, item: Item, spec: SubCase) -> None:
     header = turn.header
     ancestors = [*(header.parent.ancestors if header.parent else ()), header.definition]
     if ancestors.count(spec.name) > spec.max_recursion_depth:
         raise ExpressionError(f"{spec.name} would recurse past maxRecursionDepth {spec.max_recursion_depth}")
-    key = f"{header.definition}/{header.key}/{item.name}" + (f"/{item.run}" if item.run > 1 else "")
+    key = key_of(header, item)
     if len(key) > limits.CHILD_KEY_CHARS:
         raise ExpressionError(f"the child's key would be longer than {limits.CHILD_KEY_CHARS:,} characters")
     data = targets.input_of(turn.case, node, item)

@@ -3,14 +3,14 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
 from quorumbus.app import App
 from quorumbus.bus.base import Member
 from quorumbus.errors import ServerError, SetupError
 from quorumbus.runtime.backend import Backend
-from quorumbus.runtime.deployment import LEASE_SECONDS, OPEN_STATUSES, Deployment
+from quorumbus.runtime.deployment import HEARTBEAT_SECONDS, LEASE_SECONDS, OPEN_STATUSES, Deployment
 from quorumbus.runtime.handlers import Handlers
 from quorumbus.runtime.horizon import Horizon
 from quorumbus.runtime.outages import TRANSIENT
@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 DEFAULT_PARTITIONS = 8
 _UPKEEP_SECONDS = 0.25
 _GOODBYE_SECONDS = 2
+_SETTLING_SECONDS = 0.2  # whatever is left is in the outbox or the inbox, for the next owner
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,10 @@ class Worker:
         self.services: Services
         self.owner: Owner
         self.router: Router
+        self._is_prepared = False
+        self._members: dict[Owner | Router, Member] = {}
+        self._loops: list[asyncio.Task[None]] = []
+        self._routing: list[asyncio.Task[None]] = []
 
     def stop(self) -> None:
         self.stopping.set()
@@ -53,23 +58,34 @@ class Worker:
     async def run(self) -> None:
         """Until `stop`. Raises SetupError or ServerError if it cannot start."""
         try:
-            async with AsyncExitStack() as leaving, asyncio.TaskGroup() as tasks:
-                await self._prepare(tasks)
+            async with asyncio.TaskGroup() as tasks:
+                starting = tasks.create_task(self._start(tasks))
                 try:
-                    await self._serve(tasks, leaving)
+                    await self.stopping.wait()
+                    starting.cancel()
+                    if self.started.is_set():
+                        await self._drain()
+                    for loop in self._loops:
+                        loop.cancel()
+                    if self._is_prepared:
+                        await self.owner.release_all()
                 finally:
-                    self.owner.close()
-                    self.services.handlers.close()
+                    if self._is_prepared:
+                        self.owner.close()
+                        self.services.handlers.close()
         except ExceptionGroup as group:
             error = group.exceptions[0]
             if isinstance(error, TRANSIENT):
                 raise ServerError(f"cannot start: {error}") from None
             raise error from error.__cause__
+        finally:
+            await asyncio.gather(*map(self._leave, list(self._members)))
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator["Worker"]:
         """Runs in the background, from when it has started to the end of the block."""
         run, started = asyncio.create_task(self.run()), asyncio.create_task(self.started.wait())
+        run.add_done_callback(lambda _: self.stop())  # a block that waits on `stopping` learns of a crash
         try:
             await asyncio.wait([run, started], return_when=asyncio.FIRST_COMPLETED)
             if run.done():
@@ -97,6 +113,7 @@ class Worker:
         self.services = Services(self.backend, partitions, deployment, handlers)
         self.owner = Owner(self.services, tasks)
         self.router = Router(self.services, self.owner, self.user_topics)
+        self._is_prepared = True
         await self.router.choose_start(self.settings.start_from)
         await deployment.deploy()
 
@@ -121,58 +138,70 @@ class Worker:
         await bus.create_topics([*own, *self.user_topics], partitions)
         return partitions
 
-    async def _serve(self, tasks: asyncio.TaskGroup, leaving: AsyncExitStack) -> None:
+    async def _start(self, tasks: asyncio.TaskGroup) -> None:
+        await self._prepare(tasks)
         services, owner, router = self.services, self.owner, self.router
-        horizon = Horizon(services, owner, router)
+        horizon, outlast = Horizon(services, owner, router), services.outages.outlast
 
         async def join(part: Owner | Router) -> None:
-            leaving.push_async_callback(_leave, await part.join())
+            self._members[part] = await outlast(part.join)
 
-        async def keep_up() -> None:
+        async def nudge() -> None:
             horizon.nudge()
-            await owner.keep_up()
 
         await asyncio.gather(tasks.create_task(join(owner)), tasks.create_task(join(router)))
-        routing = tasks.create_task(router.run())
-        loops = [
+        self._routing = [
+            tasks.create_task(router.run()),
+            tasks.create_task(_repeat(router.commit, _UPKEEP_SECONDS)),
+        ]
+        self._loops = self._routing + [
             tasks.create_task(work)
             for work in (
                 owner.read_inbox(),
+                owner.verify(),
                 horizon.run(),
-                _repeat(keep_up, _UPKEEP_SECONDS),
-                _repeat(router.commit, _UPKEEP_SECONDS),
-                _repeat(lambda: services.outages.outlast(services.deployment.refresh), LEASE_SECONDS * 0.7),
+                router.forget_first_offsets(),
+                _repeat(nudge, _UPKEEP_SECONDS),
+                _repeat(owner.keep_up, _UPKEEP_SECONDS),
+                _repeat(lambda: outlast(services.deployment.refresh), LEASE_SECONDS * 0.7),
+                _repeat(lambda: outlast(services.deployment.uphold), HEARTBEAT_SECONDS),
             )
         ]
-        await _until(lambda: self._has_claimed() or self.stopping.is_set())
-        await router.commit()  # else a restart would ask again where to start
+        await _until(self._has_claimed)
         self.started.set()
         log.info("serving %s", ", ".join(plan.name for plan in self.app.plans))
-        await self.stopping.wait()
 
-        services.handlers.accepting = False
-        with suppress(TimeoutError):
-            async with asyncio.timeout(self.settings.drain_seconds):
-                await _until(lambda: not services.handlers.running)
-        for task in (routing, loops[0]):
-            task.cancel()
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_GOODBYE_SECONDS):
-                await router.commit()
-                await _until(lambda: all(partition.is_idle for partition in owner.partitions.values()))
-                await owner.keep_up()
-        for task in loops:
-            task.cancel()
-        await owner.release_all()
+    async def _drain(self) -> None:
+        """Other workers take over the routing at once, and the partitions when the handlers are done."""
+        handlers, owner = self.services.handlers, self.owner
+        handlers.accepting = False
+
+        async def stop_routing() -> None:
+            for task in self._routing:
+                task.cancel()
+            await _within(_GOODBYE_SECONDS, self.router.commit())
+            await self._leave(self.router)
+
+        async def finish_work() -> None:
+            await _within(self.settings.drain_seconds, _until(lambda: not handlers.running))
+            await _within(
+                _SETTLING_SECONDS, _until(lambda: all(p.is_idle for p in owner.partitions.values()))
+            )
+            await _within(_SETTLING_SECONDS, owner.keep_up())
+
+        await asyncio.gather(stop_routing(), finish_work())
+
+    async def _leave(self, part: Owner | Router) -> None:
+        await _within(_GOODBYE_SECONDS, self._members.pop(part).leave())
 
     def _has_claimed(self) -> bool:
         owner = self.owner
         return owner.assigned == {*owner.partitions, *owner.halted} and self.router.knows_positions
 
 
-async def _leave(member: Member) -> None:
-    with suppress(TimeoutError):
-        await asyncio.wait_for(member.leave(), _GOODBYE_SECONDS)
+async def _within(seconds: float, work: Awaitable[None]) -> None:
+    with suppress(TimeoutError, *TRANSIENT):
+        await asyncio.wait_for(work, seconds)
 
 
 async def _repeat(action: Callable[[], Awaitable[None]], seconds: float) -> None:
