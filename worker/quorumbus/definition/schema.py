@@ -13,7 +13,7 @@ from quorumbus.definition.model import Definition, GoalSet
 _MAY_HOLD_HOSTING_KEYS = ("Definition", "Spec", "Binding", "Capability", "Compound", "Worker")
 
 
-class _Generator(GenerateJsonSchema):
+class FileSchema(GenerateJsonSchema):
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
 
@@ -49,12 +49,12 @@ class _Generator(GenerateJsonSchema):
 
 
 def definition_schema() -> dict[str, Any]:
-    full = Definition.model_json_schema(schema_generator=_Generator)
+    full = Definition.model_json_schema(schema_generator=FileSchema)
     parts = full.pop("$defs")
     header = {key: full["properties"][key] for key in HEADER_KEYS}
     bare = parts["Spec"] | {"title": "Bare or scenario", "properties": header | parts["Spec"]["properties"]}
     return {
-        "$schema": _Generator.schema_dialect,
+        "$schema": FileSchema.schema_dialect,
         "title": "quorumbus definition",
         "anyOf": [
             full | {"title": "Full"},
