@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from quorumbus.definition.yaml_reader import read_yaml
+
 from tests.engine.scenario import Scenario
 
 SCENARIOS = [
@@ -35,7 +36,9 @@ def in_a_binding(scenario):
         data[key] = {renamed(k): renamed(v) if key == "causes" else v for k, v in data[key].items()}
     if "inputs" in data:
         data["inputs"] = [
-            entry | {"vote": entry["vote"] | {"item": renamed(entry["vote"]["item"])}} if "vote" in entry else entry
+            entry | {"vote": entry["vote"] | {"item": renamed(entry["vote"]["item"])}}
+            if "vote" in entry
+            else entry
             for entry in data["inputs"]
         ]
     return Scenario("in a binding", data)
@@ -46,7 +49,9 @@ def check_nothing_is_left(case):
     index = case.frame_index
     assert not (case.frames or case.timers or case.calls or index.waiters or index.children)
     assert not any(index.holders.values()) and not any(index.live.values())
-    assert all(key == item.name and item.state not in ("PENDING", "RUNNING") for key, item in case.items.items())
+    assert all(
+        key == item.name and item.state not in ("PENDING", "RUNNING") for key, item in case.items.items()
+    )
     assert not [key for key in case.tallies if key.startswith("#") or "@" in key]
     allowed = {"runs", "abandoned"}
     if case.header.state != "COMPLETED":

@@ -1,8 +1,8 @@
 import pytest
 from pydantic import BaseModel
-
 from quorumbus.definition import CaseBuilder, load
 from quorumbus.engine.plan import Plan
+
 from tests.engine.steps.step_scenarios import SCENARIOS, WHOLE_CASES, check_nothing_is_left, in_a_binding
 from tests.engine.support import plans_of, play, play_every_way
 

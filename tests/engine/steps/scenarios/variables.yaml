@@ -60,3 +60,10 @@
   work: {e: {echo: true}}
   expect: {all: 0s..4s COMPLETED}
   outputs: {all: [[ax0, ay1], [bx0, by1]]}
+
+- name: an element with a name of its own hides no other
+  definition:
+    - {step: all, forEach: {in: [a]}, block: [{action: e, forEach: {in: [x], as: inner}, data: "${each.item}"}]}
+  work: {e: {echo: true}}
+  expect: {all: 0s..1s COMPLETED}
+  outputs: {all: [[a]]}

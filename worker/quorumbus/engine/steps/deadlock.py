@@ -100,4 +100,4 @@ def _fault(turn: Turn, culprits: list[Blocked]) -> None:
         waited = machine.op_of(turn, frame).waiting_for(turn, frame)
         accounts.append(f"{machine.label_of(turn, frame)} {holding}waits for {waited}")
     for entry in culprits:
-        machine.interrupt(turn, entry.frame, fault("deadlock: " + "; ".join(accounts)))
+        machine.interrupt(turn, entry.frame, fault("deadlock: " + "; ".join(dict.fromkeys(accounts))))

@@ -8,10 +8,12 @@ from quorumbus.definition.templates import ConditionTemplate
 from quorumbus.engine.records import Frame, Item
 from quorumbus.engine.states import (
     CASE_ENDED,
+    COMPLETED,
     FAILED,
     OPEN,
     PENDING,
     QUORUM_MET,
+    REJECTED,
     SKIPPED,
     Outcome,
     cancellation,
@@ -85,6 +87,8 @@ class StepOp(Op):
         outcome = runs.within_limit(outcome)
         if outcome.state in FAILED and outcome.culprit is None and self.is_plan_item:
             outcome = outcome._replace(culprit=item.name)
+        if item.state == PENDING and outcome.state in (COMPLETED, REJECTED):
+            self._start(turn, key, item)  # the journal has it, but a fault of the engine lost its item
         self.end(turn, key, item, outcome)
         return outcome
 

@@ -23,7 +23,8 @@ def track(turn: Turn, step: StepOp, frame: Frame) -> None:
 
 
 def running_passes(turn: Turn, step: StepOp, owner: str, scopes: Scopes) -> list[Frame]:
-    frames = machine.waiters(turn, _running_key(step, owner))
+    """Of the repeats that lie between `scopes` and the step."""
+    frames = machine.waiters(turn, _running_key(step, owner)) if len(scopes) < len(step.repeaters) else []
     return [frame for frame in frames if frame.scopes[: len(scopes)] == scopes]
 
 
