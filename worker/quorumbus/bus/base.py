@@ -11,10 +11,16 @@ from msgspec import Struct
 from quorumbus.events.incoming import STRUCTURED
 
 STRUCTURED_HEADERS: list[tuple[str, bytes | None]] = [("content-type", STRUCTURED.encode())]
+DAMAGED = "quorumbus_damaged"
+"""The last header of a record that could be read only in part. Its value says what is wrong."""
 
 
 class BusError(Exception):
     """A call failed, and may work if it is made again."""
+
+
+class RecordRefused(BusError):
+    """Kafka will never take one of the records as it is, most likely for its size."""
 
 
 class Record(Protocol):

@@ -12,6 +12,7 @@ from aiokafka.errors import KafkaError, TopicAlreadyExistsError, for_code
 from aiokafka.protocol.commit import OffsetFetchRequest
 
 from quorumbus import limits
+from quorumbus.bus import kafka_batches
 from quorumbus.bus.base import BusError, Member, OnAssigned, Outgoing, Position, Record, TopicPartition
 from quorumbus.bus.kafka_member import READING, KafkaMember
 from quorumbus.bus.kafka_producer import Producer
@@ -19,6 +20,7 @@ from quorumbus.bus.settings import KafkaSettings
 from quorumbus.errors import ServerError
 
 _CALL_SECONDS = 10
+_LEAVING_SECONDS = 2
 _COORDINATOR_IS_COMING = [for_code(code) for code in (14, 15, 16)]  # loading, not available, elsewhere
 
 
@@ -109,9 +111,10 @@ class KafkaBus:
         member = KafkaMember(group, on_assigned, sticky, self._options)
         member.consumer.subscribe(list(topics), listener=member)
         try:
-            await member.consumer.start()
+            await kafka_batches.start(member.consumer)
         except BaseException as error:
-            await member.leave()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(member.leave(), _LEAVING_SECONDS)
             if isinstance(error, KafkaError):
                 raise BusError(str(error)) from error
             raise
@@ -124,7 +127,7 @@ class KafkaBus:
         consumer = AIOKafkaConsumer(**READING, **self._options)
         try:
             async with _calling():
-                await consumer.start()
+                await kafka_batches.start(consumer)
             consumer.assign(list(start))
             for partition, offset in start.items():
                 consumer.seek(partition, offset)
@@ -134,12 +137,17 @@ class KafkaBus:
         except KafkaError as error:
             raise BusError(str(error)) from error
         finally:
-            await consumer.stop()
+            await _stop(consumer)
 
     async def close(self) -> None:
         await self._producer.close()
-        await self._probe.stop()
+        await _stop(self._probe)
         await self._admin.close()
+
+
+async def _stop(consumer: AIOKafkaConsumer) -> None:
+    await asyncio.sleep(0)  # aiokafka's `stop` raises CancelledError for a task that has not taken a step yet
+    await consumer.stop()
 
 
 @asynccontextmanager

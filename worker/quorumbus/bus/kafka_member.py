@@ -6,11 +6,12 @@ from typing import Any
 
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener
 from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
-from aiokafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitionAssignor
 from aiokafka.errors import IllegalStateError, KafkaError
 
 from quorumbus import limits
 from quorumbus.bus.base import BusError, OnAssigned, Position, Record, TopicPartition
+from quorumbus.bus.kafka_assignor import StickyAssignor
+from quorumbus.errors import ServerError
 
 READING: dict[str, Any] = {
     "enable_auto_commit": False,
@@ -18,18 +19,18 @@ READING: dict[str, Any] = {
     "isolation_level": "read_committed",  # an aborted trade must not settle
     "fetch_max_bytes": 8 * limits.MIB,
 }
+_RECORDS_PER_FETCH = 2000  # so that a backlog leaves the event loop time for heartbeats
 
 
 class KafkaMember(ConsumerRebalanceListener):  # type: ignore[misc]
     def __init__(self, group: str, on_assigned: OnAssigned, sticky: bool, options: dict[str, Any]) -> None:
         self._on_assigned = on_assigned
-        # The sticky assignor keeps its state on its class, so each consumer needs a class of its own.
-        assignor = type("Sticky", (StickyPartitionAssignor,), {}) if sticky else RoundRobinPartitionAssignor
+        assignor = StickyAssignor() if sticky else RoundRobinPartitionAssignor
         self.consumer = AIOKafkaConsumer(
             group_id=group,
             partition_assignment_strategy=(assignor,),
-            session_timeout_ms=8000,
-            heartbeat_interval_ms=500,
+            session_timeout_ms=6000,  # the least that brokers allow by default
+            heartbeat_interval_ms=250,
             metadata_max_age_ms=30_000,
             **READING,
             **options,
@@ -44,9 +45,11 @@ class KafkaMember(ConsumerRebalanceListener):  # type: ignore[misc]
     async def fetch(self, seconds: float) -> Mapping[TopicPartition, Sequence[Record]]:
         try:
             fetched: dict[TopicPartition, Sequence[Record]] = await self.consumer.getmany(
-                timeout_ms=seconds * 1000
+                timeout_ms=seconds * 1000, max_records=_RECORDS_PER_FETCH
             )
         except KafkaError as error:
+            if self.consumer._coordinator._coordination_task.done():
+                raise ServerError(f"the Kafka client has given up on its group: {error}") from error
             raise BusError(str(error)) from error
         return fetched
 

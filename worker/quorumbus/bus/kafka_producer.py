@@ -5,10 +5,17 @@ from collections.abc import Iterable
 from typing import Any
 
 from aiokafka import AIOKafkaProducer
-from aiokafka.errors import KafkaError
+from aiokafka.errors import KafkaError, MessageSizeTooLargeError, RecordListTooLargeError
 
 from quorumbus import limits, times
-from quorumbus.bus.base import STRUCTURED_HEADERS, BusError, Outgoing, TopicPartition, partition_for
+from quorumbus.bus.base import (
+    STRUCTURED_HEADERS,
+    BusError,
+    Outgoing,
+    RecordRefused,
+    TopicPartition,
+    partition_for,
+)
 
 _BATCH_BYTES = 900 * limits.KIB  # under the broker's default limit; a larger record gets a batch to itself
 _CLOSING_SECONDS = 2
@@ -41,6 +48,8 @@ class Producer:
         except (KafkaError, OSError) as error:
             if producer is self._producer:
                 await self.close()  # a failed batch has used up sequence numbers
+            if isinstance(error, MessageSizeTooLargeError | RecordListTooLargeError):
+                raise RecordRefused("it is larger than the topic's max.message.bytes") from error
             raise BusError(str(error)) from error
 
     async def close(self) -> None:

@@ -1,7 +1,7 @@
 """The cases that a partition keeps in memory: the most recently used, within a count and a weight."""
 
 from collections import OrderedDict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from quorumbus.store.partitions import StoredCase
 
@@ -13,6 +13,11 @@ class CaseCache:
         self._weight = 0
         self._most_cases = most_cases
         self._most_bytes = most_bytes
+
+    def forget(self, identifiers: Iterable[str]) -> None:
+        for identifier in identifiers:
+            self.cases.pop(identifier, None)
+            self._weight -= self._weights.pop(identifier, 0)
 
     def used(self, batch: Collection[StoredCase]) -> None:
         """Makes room, but never at this batch's cost: a huge case must not be read again for each turn."""

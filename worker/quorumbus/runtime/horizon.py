@@ -41,15 +41,10 @@ class Horizon:
             if self._marks:
                 await asyncio.sleep(pause)
                 pause = min(2 * pause, 0.05)
-                due.set()
+            self.nudge()
 
     def _waiting(self) -> bool:
-        now = times.now()
-        return any(
-            partition.next_timer is not None and partition.horizon < partition.next_timer < now
-            for partition in self._owner.partitions.values()
-            if partition not in self._marks
-        )
+        return any(p.awaits_horizon for p in self._owner.partitions.values() if p not in self._marks)
 
     def _pass_marks(self) -> None:
         for partition, (offset, time) in list(self._marks.items()):

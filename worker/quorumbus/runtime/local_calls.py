@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import asyncio
+import time
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
 
 from quorumbus import limits, times
 from quorumbus.engine.calls import request_for, token_of
@@ -14,27 +17,25 @@ from quorumbus.engine.records import Call
 from quorumbus.engine.turn import Effects
 from quorumbus.events.inputs import Answer, Result
 from quorumbus.events.outgoing import TaskRequest
+from quorumbus.runtime.probation import SUSPECT
 from quorumbus.runtime.services import Services
 from quorumbus.store.keys import case_id
 
 if TYPE_CHECKING:
     from quorumbus.runtime.partition import Partition
 
-Chore = Callable[[Case, Effects], None]
-
-_SUSPECT = (
-    3  # crashes, from which on a call runs before any other suspect, so that only the guilty one counts on
-)
-_ALONE_SECONDS = 0.5
-_CLEARED_SECONDS = 30
+_CLEARED_SECONDS = 15  # a call that has run this long since it was resumed is taken to be harmless
 
 
 class LocalCalls:
     def __init__(self, partition: Partition, services: Services) -> None:
         self.launched: set[str] = set()
-        """The tokens that this owner has handed to a handler and not yet applied an answer for."""
+        """The tokens that this owner has taken on and not yet applied an answer for."""
         self.held: dict[str, int] = {}
-        """Cases whose calls wait for overdue timers, and since when: work must not start past its deadline."""
+        """Cases whose calls wait for overdue timers, and since when: no work starts past its deadline."""
+        self.released: list[str] = []
+        """Those that are held no longer, once the batch is stored."""
+        self._held_tokens: dict[str, set[str]] = {}
         self._partition = partition
         self._services = services
         self._trials: dict[str, asyncio.Task[None]] = {}
@@ -42,13 +43,25 @@ class LocalCalls:
     def launch(self, effects: Effects) -> None:
         """Only once the turns behind `effects` are stored."""
         handlers = self._services.handlers
+        for identifier in self.released:
+            del self.held[identifier]
+            self._held_tokens.pop(identifier, None)
         for token in effects.stops:
             self.launched.discard(token)
             handlers.stop(token)
         for token, request in effects.starts.items():
-            if not (self.held and case_id(request.definition, request.key) in self.held):
-                self.launched.add(token)
+            self.launched.add(token)
+            if self.held and (identifier := case_id(request.definition, request.key)) in self.held:
+                self._held_tokens.setdefault(identifier, set()).add(token)
+            else:
                 handlers.start(request, self)
+
+    def release(self, identifier: str, case: Case, effects: Effects) -> None:
+        self.released.append(identifier)
+        if tokens := self._held_tokens.get(identifier):
+            for call in _in_flight(case):
+                if token_of(case, call) in tokens:
+                    self._start(case, call, effects)
 
     def answered(self, request: TaskRequest, answer: Answer) -> None:
         self._partition.submit(
@@ -68,21 +81,25 @@ class LocalCalls:
     def reload(self, request: TaskRequest) -> None:
         self._chore(request, self._start)
 
-    def resume(self, case: Case, effects: Effects, after_crash: bool = False) -> None:
-        """Starts the case's calls that are in flight and that no handler here has."""
-        for call in sorted(case.calls.values(), key=lambda call: call.id):
+    def resume(self, case: Case, effects: Effects, after_crash: bool) -> None:
+        """Starts the calls that an earlier owner had in flight."""
+        answered = {message.token for message in case.parked.values() if type(message) is Result}
+        for call in _in_flight(case):
             token = token_of(case, call)
-            if call.remote or not call.in_flight or token in self.launched or token in effects.starts:
+            if token in self.launched or token in effects.starts or token in answered:
                 continue
-            if after_crash and call.crashes < _SUSPECT:
+            if after_crash and call.crashes < SUSPECT:
                 _count_crashes(case, call, call.crashes + 1)
+            elif not after_crash and call.crashes > SUSPECT:
+                _count_crashes(case, call, call.crashes - 1)  # a trial is counted as it starts
             request = self._request(case, call)
-            if call.crashes < _SUSPECT:
+            if call.crashes < SUSPECT:
                 effects.starts[token] = request
             else:
                 self.launched.add(token)
             if call.crashes and token not in self._trials:
-                self._trials[token] = asyncio.create_task(self._try(request, call.crashes >= _SUSPECT))
+                light = replace(request, input=None, event=None, results=None, item=None)
+                self._trials[token] = asyncio.create_task(self._try(light, call.crashes))
                 self._trials[token].add_done_callback(partial(self._trials.pop, token))
 
     def stop_all(self) -> None:
@@ -91,28 +108,33 @@ class LocalCalls:
         for token in self.launched:
             self._services.handlers.stop(token)
 
-    async def _try(self, request: TaskRequest, is_suspect: bool) -> None:
-        if is_suspect:
-            async with self._services.probation:
+    async def _try(self, request: TaskRequest, crashes: int) -> None:
+        if crashes >= limits.CRASHES:
+            error = f"workers died {crashes} times while this call was running, so it is not run again"
+            self.answered(request, Answer(error=error, permanent=True))
+        elif crashes < SUSPECT:
+            await asyncio.sleep(_CLEARED_SECONDS)
+            self._clear(request)
+        else:
+            async with self._services.probation.trial(crashes):
                 self._chore(request, self._start_suspect)
-                until = asyncio.get_running_loop().time() + _ALONE_SECONDS
-                while request.token in self.launched and asyncio.get_running_loop().time() < until:
-                    await asyncio.sleep(0.005)
-        await asyncio.sleep(_CLEARED_SECONDS)
+                until = time.monotonic() + _CLEARED_SECONDS
+                while request.token in self.launched and time.monotonic() < until:
+                    await asyncio.sleep(0.02)
+                self._clear(request)
+                # Its acquittal is stored before the next suspect can kill this process.
+                await self._partition.catch_up()
+
+    def _clear(self, request: TaskRequest) -> None:
         if request.token in self.launched:
             self._chore(request, lambda case, call, _: _count_crashes(case, call, 0))
 
     def _start_suspect(self, case: Case, call: Call, effects: Effects) -> None:
-        if call.crashes < limits.CRASHES:
-            _count_crashes(case, call, call.crashes + 1)
-            self._start(case, call, effects)
-        else:
-            error = f"workers died {call.crashes} times while this call was running, so it is not run again"
-            self.answered(self._request(case, call), Answer(error=error, permanent=True))
+        _count_crashes(case, call, call.crashes + 1)
+        self._start(case, call, effects)
 
     def _start(self, case: Case, call: Call, effects: Effects) -> None:
         effects.starts[token_of(case, call)] = self._request(case, call)
-        self.launched.discard(token_of(case, call))  # so that it is resumed if its case is being held
 
     def _chore(self, request: TaskRequest, action: Callable[[Case, Call, Effects], None]) -> None:
         token = request.token
@@ -126,6 +148,11 @@ class LocalCalls:
 
     def _request(self, case: Case, call: Call) -> TaskRequest:
         return request_for(self._services.deployment.catalog.versions[case.header.version], case, call)
+
+
+def _in_flight(case: Case) -> list[Call]:
+    calls = (call for call in case.calls.values() if call.in_flight and not call.remote)
+    return sorted(calls, key=lambda call: call.id)
 
 
 def _count_crashes(case: Case, call: Call, crashes: int) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
@@ -10,15 +11,17 @@ import msgspec
 
 from quorumbus.bus.base import BusError, Member, Position, Record, TopicPartition
 from quorumbus.events.inputs import decode_input
-from quorumbus.runtime.dead_letters import dead_letter, origin_of
+from quorumbus.runtime.dead_letters import damage_of, dead_letter, origin_of
 from quorumbus.runtime.partition import Partition
+from quorumbus.runtime.recovery import kafka_memory
 from quorumbus.runtime.services import Services
-from quorumbus.store.partitions import Fenced, LostWrites, PartitionStore
+from quorumbus.store.partitions import Fenced, PartitionState, PartitionStore
 
 log = logging.getLogger(__name__)
 
 HANDED_OVER = "quorumbus_session"
 _LEAVING_SECONDS = 1.0
+_VERIFY_SECONDS = 1.0
 
 
 class Owner:
@@ -32,6 +35,8 @@ class Owner:
         self._tenures: dict[int, asyncio.Task[None]] = {}
         self._paused: set[int] = set()
         self._reported: dict[int, int] = {}
+        self._reached: dict[int, int] = {}
+        """The last commit of each partition's earlier tenures here, which Kafka may not have been told."""
         self._closed = False
         self._member: Member
 
@@ -44,12 +49,24 @@ class Owner:
         )
 
     async def read_inbox(self) -> None:
+        followed = time.monotonic()
         while True:
             fetched = await self._services.outages.outlast(self._member.fetch, 1.0)
             for place, records in fetched.items():
                 if partition := self.partitions.get(place.partition):
-                    await self._feed(partition, records)
+                    self._feed(partition, records)
+            if time.monotonic() > followed + 1:
+                followed = time.monotonic()
+                await self._follow_resets()
             await self._hold_back()
+
+    async def verify(self) -> None:
+        while True:
+            commits = {partition: partition.commits for partition in self.partitions.values()}
+            await asyncio.sleep(_VERIFY_SECONDS)
+            for partition, before in commits.items():
+                if partition.commits == before:
+                    await self._services.outages.outlast(partition.verify)
 
     async def keep_up(self) -> None:
         """Called a few times a second. Kafka's offsets serve lag tools, and expose a Redis that went back."""
@@ -118,69 +135,77 @@ class Owner:
         store, outlast = self._backend.store(number), self._services.outages.outlast
         while number in (self.assigned or ()) and not self._closed:
             try:
-                partition = await outlast(self._claim, number, store)
-                await self._run(partition)
-                return
-            except Fenced:
-                log.info("partition %d was fenced", number)
+                state, outbox = await outlast(self._claim, number, store)
+                if state.halted:
+                    await self._await_recovery(number, store, state.halted)
+                else:
+                    await self._run(Partition(self._services, number, state, outbox))
+                    return
+            except Fenced as cause:
+                log.info("partition %d must be claimed again: %s", number, cause)
                 await asyncio.sleep(0.1)
-            except LostWrites as error:
-                await self._halt(number, store, str(error))
 
-    async def _claim(self, number: int, store: PartitionStore) -> Partition:
-        place = self.place(number)
-        told = (await self._backend.bus.committed(self._backend.owners_group)).get(place, Position(0))
+    async def _claim(self, number: int, store: PartitionStore) -> tuple[PartitionState, list[bytes]]:
+        told = await kafka_memory(self._backend, number)
+        known = max(int(told.metadata), self._reached.get(number, 0))
         before = await store.state()
         # Kafka vouches for us between reading the token and swapping it, so a pod that slept cannot win.
-        await self._member.commit({place: told})
-        state, outbox = await store.claim(before.fence)
-        if state.halted or state.commits < int(told.metadata or 0):
-            raise LostWrites(
-                state.halted or f"Redis has commit {state.commits}, and Kafka saw {told.metadata}"
-            )
-        return Partition(self._services, number, state, outbox)
+        await self._member.commit({self.place(number): Position(told.offset, str(known))})
+        self._reported.pop(number, None)
+        return await store.claim(before.fence, known)
 
     async def _run(self, partition: Partition) -> None:
         place = self.place(partition.number)
         self.partitions[partition.number] = partition
         self._member.seek(place, partition.read_offset)
         self._member.resume(place)
+        self._paused.discard(partition.number)
         try:
             await partition.run()
         finally:
+            self._reached[partition.number] = partition.commits
             if self.partitions.get(partition.number) is partition:
                 del self.partitions[partition.number]
                 self._member.pause(place)
 
-    async def _halt(self, number: int, store: PartitionStore, reason: str) -> None:
+    async def _await_recovery(self, number: int, store: PartitionStore, reason: str) -> None:
         """Going on could settle a trade twice, so only an operator may decide to."""
-        outlast = self._services.outages.outlast
         log.error(
             "partition %d is stopped, as Redis lost writes (%s); see `quorumbus recover`", number, reason
         )
         self.halted[number] = reason
         try:
-            await outlast(store.halt, reason)
-            while (await outlast(store.state)).halted:
-                await asyncio.sleep(1)
+            while (await self._services.outages.outlast(store.state)).halted:
+                await asyncio.sleep(_VERIFY_SECONDS)
         finally:
             del self.halted[number]
 
-    async def _feed(self, partition: Partition, records: Sequence[Record]) -> None:
+    def _feed(self, partition: Partition, records: Sequence[Record]) -> None:
+        """With no await, so that the records are for this very owner, and its offset covers its queue."""
+        self._skip_to(partition, records[0].offset)
         handed_over = (HANDED_OVER, partition.session)
-        unreadable = []
         for record in records:
             if handed_over not in record.headers:
+                value = record.value or b""
                 try:
-                    partition.submit(decode_input(record.value or b""), len(record.value or b""))
-                except (msgspec.DecodeError, ValueError, RecursionError) as error:
-                    reason = f"not a message of the inbox: {error}"
-                    unreadable.append(
-                        dead_letter(self._backend.topics.dead_letters, origin_of(record), reason)
-                    )
-        if unreadable:
-            await self._services.outages.outlast(self._backend.bus.send, unreadable)
+                    partition.submit(decode_input(value), len(value))
+                except (msgspec.DecodeError, ValueError, ArithmeticError, RecursionError) as error:
+                    reason = damage_of(record) or f"not a message of the inbox: {error}"
+                    letter = dead_letter(self._backend.topics.dead_letters, origin_of(record), reason)
+                    partition.submit_dead_letter(letter, len(value))
         partition.read_offset = records[-1].offset + 1
+
+    async def _follow_resets(self) -> None:
+        """Timers wait for the inbox's end, which no record leads to once Kafka has deleted them all."""
+        for place, position in (await self._member.positions()).items():
+            if partition := self.partitions.get(place.partition):
+                self._skip_to(partition, position)
+
+    def _skip_to(self, partition: Partition, offset: int) -> None:
+        if offset != partition.read_offset:
+            problem = "inbox partition %d goes on at offset %d, since Kafka does not have offset %d"
+            log.error(problem, partition.number, offset, partition.read_offset)
+            partition.read_offset = offset
 
     async def _hold_back(self) -> None:
         """Waits a moment for full partitions, and pauses those that stay full, so that the others go on."""

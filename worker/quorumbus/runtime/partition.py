@@ -2,32 +2,41 @@
 
 import asyncio
 import logging
-import secrets
 import time
 from collections import deque
+from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 from quorumbus import limits, times
+from quorumbus.bus.base import Outgoing
 from quorumbus.engine.case import WORKING
-from quorumbus.engine.core import Engine
 from quorumbus.engine.turn import Effects
-from quorumbus.events.inputs import AnyInput, EventArrived, Result
-from quorumbus.runtime.cache import CaseCache
-from quorumbus.runtime.local_calls import Chore, LocalCalls
-from quorumbus.runtime.relay import Relay, decode_entry, encode_entry, records_for
+from quorumbus.events.inputs import AnyInput
+from quorumbus.runtime.local_calls import LocalCalls
+from quorumbus.runtime.relay import Relay, encode_entry, letter_for, records_for
 from quorumbus.runtime.services import Services
-from quorumbus.store.keys import case_id
-from quorumbus.store.partitions import REPLACES, Batch, PartitionState, StoredCase
+from quorumbus.runtime.turns import Chore, Turns, Work
+from quorumbus.store.partitions import Batch, PartitionState, StoredCase
 
 log = logging.getLogger(__name__)
 _PER_BATCH = 250  # timers, and chores, so that a storm of them leaves room for new inputs
 _INPUT_OVERHEAD = 1000
+_POSTPONEMENT = 60_000
+
+
+class Decision(NamedTuple):
+    cases: dict[str, StoredCase]
+    effects: Effects
+    batch: Batch
+    records: list[Outgoing]
+    entry: bytes
 
 
 class Partition:
     def __init__(self, services: Services, number: int, state: PartitionState, outbox: list[bytes]) -> None:
         self.number = number
-        self.session = secrets.token_hex(8).encode()
+        self.session = state.fence.encode()
         """Marks the inbox records that the router has already handed to this very owner."""
         self.read_offset = self.stored_offset = state.offset
         self.commits = state.commits
@@ -38,37 +47,45 @@ class Partition:
         self.busy_since: float | None = None
         self.calls = LocalCalls(self, services)
         self._wake = asyncio.Event()
-        self.relay = Relay(services.backend.bus, services.outages, self._wake.set)
+        self.relay = Relay(services, self._wake.set)
         self._services = services
         self._state = state
         self._store = services.backend.store(number)
-        self._engine = Engine(services.deployment.catalog, state.epoch)
-        self._cache = CaseCache(
-            limits.CACHED_CASES // services.partitions, limits.CACHED_BYTES // services.partitions
-        )
+        self._turns = Turns(services, self._store, state.epoch, self.calls.launched)
         self._queue: list[AnyInput] = []
         self._queue_bytes = 0
+        self._letters: list[Outgoing] = []
         self._chores: deque[tuple[str, Chore]] = deque()
         self._must_commit = False
         self._leaving = False
         self._alarm: asyncio.TimerHandle | None = None
         self._alarm_for: int | None = None
         for entry in outbox:
-            self.relay.add(decode_entry(entry), len(entry))
+            self.relay.add_stored(entry)
 
     @property
     def is_full(self) -> bool:
-        return (
-            self._queue_bytes > limits.QUEUE_BYTES or self._services.handlers.waiting > limits.WAITING_CALLS
-        )
+        if self._queue_bytes > limits.QUEUE_BYTES:
+            return True
+        # A due timer waits for the input, and may be all that can end the calls of a stuck capability.
+        return self._services.handlers.waiting > limits.WAITING_CALLS and not self.awaits_horizon
+
+    @property
+    def awaits_horizon(self) -> bool:
+        return self.next_timer is not None and self.horizon < self.next_timer < times.now()
 
     @property
     def is_idle(self) -> bool:
-        return not (self._queue or self._chores or self.busy_since or self.relay.depth)
+        return not (self._queue or self._letters or self._chores or self.busy_since or self.relay.depth)
 
     def submit(self, message: AnyInput, size: int = 0) -> None:
         self._queue.append(message)
         self._queue_bytes += size and size + _INPUT_OVERHEAD
+        self._wake.set()
+
+    def submit_dead_letter(self, letter: Outgoing, size: int) -> None:
+        self._letters.append(letter)
+        self._queue_bytes += size + _INPUT_OVERHEAD
         self._wake.set()
 
     def add_chore(self, identifier: str, chore: Chore) -> None:
@@ -85,13 +102,27 @@ class Partition:
             self._must_commit = True
             self._wake.set()
 
+    async def catch_up(self) -> None:
+        """Returns once the batch under way and the one after it are stored."""
+        enough = self.commits + 2
+        while self.commits < enough:
+            self.flush(always=True)
+            await asyncio.sleep(0.005)
+
+    async def verify(self) -> None:
+        """An idle owner commits nothing, so would not learn that it is fenced or that Redis was emptied."""
+        commits = self.commits
+        state = await self._store.state()
+        if state.fence != self._state.fence or state.commits < commits:
+            self.flush(always=True)
+
     def leave(self) -> None:
         """Makes `run` commit what is waiting and return."""
         self._leaving = True
         self.flush(always=True)
 
     async def run(self) -> None:
-        """Raises Fenced or LostWrites."""
+        """Raises Fenced."""
         relay = asyncio.create_task(self.relay.run())
         relay.add_done_callback(lambda _: self._wake.set())
         try:
@@ -125,33 +156,18 @@ class Partition:
 
     async def _run_batch(self, leaving: bool) -> None:
         # Taken together, before any await: the offset and the horizon speak only for these inputs.
-        inputs, offset, horizon, must_commit = self._queue, self.read_offset, self.horizon, self._must_commit
-        self._queue, self._queue_bytes, self._must_commit = [], 0, False
-        self._services.room.set()
-        chores = [self._chores.popleft() for _ in range(min(_PER_BATCH, len(self._chores)))]
-        due = (
-            await self._due_cases(horizon)
-            if self.next_timer is not None and self.next_timer <= horizon
-            else []
-        )
-        identifiers = [case_id(message.definition, message.key) for message in inputs]
-        batch = await self._load({*identifiers, *due, *(identifier for identifier, _ in chores)}, inputs)
-
-        now, effects = times.now(), Effects()
-        for identifier, message in zip(identifiers, inputs, strict=True):
-            self._apply(batch, identifier, message, now, effects)
-        for identifier in due:
-            if identifier in batch:
-                self._engine.advance(batch[identifier].case, horizon, now, effects)
-        for identifier, chore in chores:
-            if identifier in batch:
-                chore(batch[identifier].case, effects)
-        if batch or effects.refusals or effects.messages or must_commit:
-            await self._commit(batch, effects, now, horizon, offset, leaving)
-        if not leaving:
-            self.calls.launch(effects)
-        self._account(effects)
-        self._cache.used(batch.values())
+        work = Work(self.read_offset, self.horizon, self._queue, letters=self._letters, leaving=leaving)
+        work.must_commit = self._must_commit
+        self._queue, self._letters, self._queue_bytes, self._must_commit = [], [], 0, False
+        services = self._services
+        services.room.set()
+        if self._chores:
+            work.chores = [self._chores.popleft() for _ in range(min(_PER_BATCH, len(self._chores)))]
+        if self.next_timer is not None and self.next_timer <= work.horizon:
+            work.due = await self._due_cases(work.horizon)
+        if services.deployment.is_stale:
+            await services.outages.outlast(services.deployment.refresh)
+        await self._settle(work)
         self._set_alarm()
         if self._chores:
             self._wake.set()
@@ -162,84 +178,98 @@ class Partition:
         self.next_timer = timers[len(due)][1] if len(timers) > len(due) else None
         return due
 
-    async def _load(self, identifiers: set[str], inputs: list[AnyInput]) -> dict[str, StoredCase]:
-        """Those of the cases that exist, with every definition that their turns can need."""
-        deployment, outlast, cached = (
-            self._services.deployment,
-            self._services.outages.outlast,
-            self._cache.cases,
-        )
-        versions = {message.version for message in inputs if type(message) is EventArrived}
-        if missing := [identifier for identifier in identifiers if identifier not in cached]:
-            for stored in await outlast(self._store.load, missing):
-                cached[stored.id] = stored
-                versions.add(stored.case.header.version)
-        if deployment.is_stale:
-            await outlast(deployment.refresh)
-        if unknown := versions.difference(deployment.catalog.versions):
-            await outlast(deployment.load, unknown)
-        return {identifier: cached[identifier] for identifier in identifiers if identifier in cached}
+    async def _settle(self, work: Work) -> None:
+        """What cannot be decided or stored is halved, until the one turn that is to blame stands alone."""
+        if (error := await self._attempt(work)) is None:
+            return
+        identifiers = work.identifiers()
+        if len(identifiers) > 1:
+            await self._settle(work.take_first_half(self.stored_offset))
+            await self._settle(work)
+            return
+        if not identifiers:
+            raise error
+        reason = f"the case cannot be read or stored: {error!r}"
+        letters = [letter_for(message, reason, self._services.backend.topics) for message in work.inputs]
+        rest = replace(work, inputs=(), due=(), chores=(), letters=[*work.letters, *letters])
+        if await self._attempt(
+            replace(rest, chores=[(identifiers[0], self._turns.abort(error, times.now()))])
+        ):
+            # It is left as it is, since a newer release may have written it and can still read it.
+            log.error("%r is set aside, as %s", identifiers[0], reason)
+            self._services.counts["engine_errors"] += 1
+            await self._settle(replace(rest, postponed=work.due))
 
-    def _apply(
-        self, batch: dict[str, StoredCase], identifier: str, message: AnyInput, now: int, effects: Effects
-    ) -> None:
-        stored = batch.get(identifier)
-        case = stored.case if stored else None
-        if case and (ended := case.header.ended) is not None and ended + self._retention(stored) < now:
-            case = None
-        if type(message) is Result:
-            self.calls.launched.discard(message.token)
-        after = self._engine.apply(case, message, now, effects)
-        if after and case is None:
-            fresh = batch[identifier] = self._cache.cases[identifier] = StoredCase(identifier, after)
-            if stored:
-                fresh.revision, fresh.index = REPLACES, stored.index
+    async def _attempt(self, work: Work) -> Exception | None:
+        """Gives the error if the work could not be decided, in which case nothing has changed."""
+        identifiers = work.identifiers()
+        try:
+            cases = await self._turns.load(identifiers, work.inputs)
+            decision = self._decide(work, identifiers, cases)
+        except Exception as error:
+            self._turns.cache.forget(identifiers)
+            return error
+        if cases or decision.records or decision.batch.retimed or work.must_commit:
+            await self._commit(work, decision)
+        if not work.leaving:
+            self.calls.launch(decision.effects)
+        self._account(decision.effects, len(work.letters))
+        self._turns.cache.used(cases.values())
+        return None
 
-    def _retention(self, stored: StoredCase | None) -> int:
-        assert stored
-        return self._engine.catalog.versions[stored.case.header.version].retention
-
-    async def _commit(
-        self,
-        cases: dict[str, StoredCase],
-        effects: Effects,
-        now: int,
-        horizon: int,
-        offset: int,
-        leaving: bool,
-    ) -> None:
-        services, held = self._services, self.calls.held
-        batch = Batch(self._store.keys, now)
+    def _decide(self, work: Work, identifiers: list[str], cases: dict[str, StoredCase]) -> Decision:
+        services, turns, now = self._services, self._turns, times.now()
+        effects = turns.take(work, identifiers, cases, now)
+        batch, held = Batch(self._store.keys, now), self.calls.held
+        self.calls.released.clear()
         for identifier, stored in cases.items():
             timer = stored.case.next_timer() if stored.case.timers else None
-            if timer and timer[0] < now and held.setdefault(identifier, now) > horizon:
+            if timer and timer[0] < now and held.setdefault(identifier, now) > work.horizon:
                 pass  # its calls stay held
             elif identifier in held:
-                del held[identifier]
-                self.calls.resume(stored.case, effects)
+                self.calls.release(identifier, stored.case, effects)
             if timer and (self.next_timer is None or timer[0] < self.next_timer):
                 self.next_timer = timer[0]
-            batch.add(stored, self._retention(stored))
+            batch.add(stored, turns.retention(stored))
+        for identifier in work.due:
+            if identifier not in cases:  # deleted by hand
+                batch.retime(identifier, None)
+        for identifier in work.postponed:
+            batch.retime(identifier, again := now + _POSTPONEMENT)
+            self.next_timer = min(again, self.next_timer or again)
         if services.handlers.tracing:
             services.handlers.tracing.publishing(effects)
         records = records_for(effects, services.backend.topics, self.number, services.partitions)
-        entry, published = encode_entry(records) if records else b"", self.relay.published
-        await services.outages.outlast(
-            self._store.commit, batch, self._state.fence, self.commits + 1, offset, published, entry, leaving
+        records += work.letters
+        entry = encode_entry(records) if records else b""
+        if (size := batch.seal() + len(entry)) > limits.COMMIT_BYTES:
+            raise OverflowError(f"it changes {size:,} bytes, over the limit of {limits.COMMIT_BYTES:,}")
+        return Decision(cases, effects, batch, records, entry)
+
+    async def _commit(self, work: Work, decision: Decision) -> None:
+        published = self.relay.published
+        await self._services.outages.outlast(
+            self._store.commit,
+            decision.batch,
+            self._state.fence,
+            self.commits + 1,
+            work.offset,
+            published,
+            decision.entry,
+            work.leaving,
         )
         self.commits += 1
-        self.stored_offset = offset
+        self.stored_offset = work.offset
         self.relay.published -= published
-        if records:
-            self.relay.add(records, len(entry))
+        if decision.records:
+            self.relay.add(decision.records, len(decision.entry))
 
-    def _account(self, effects: Effects) -> None:
+    def _account(self, effects: Effects, letters: int) -> None:
         counts = self._services.counts
         counts["state_changes"] += len(effects.changes)
-        if effects.counts or effects.refusals or effects.crashes:
-            counts.update(
-                effects.counts, dead_letters=len(effects.refusals), engine_errors=len(effects.crashes)
-            )
+        if effects.counts or effects.refusals or effects.crashes or letters:
+            letters += len(effects.refusals)
+            counts.update(effects.counts, dead_letters=letters, engine_errors=len(effects.crashes))
             for error in effects.crashes:
                 log.error("an internal error faulted a case", exc_info=error)
 
@@ -252,5 +282,10 @@ class Partition:
                 self._alarm.cancel()
             self._alarm_for = due
             if due is not None:
-                seconds = (due + 1 - times.now()) / 1000
-                self._alarm = asyncio.get_running_loop().call_later(seconds, self._services.timers_due.set)
+                self._ring(due)
+
+    def _ring(self, due: int) -> None:
+        if (wait := due + 1 - times.now()) > 0:  # again, if the loop's clock ran ahead of the wall's
+            self._alarm = asyncio.get_running_loop().call_later(wait / 1000, self._ring, due)
+        else:
+            self._services.timers_due.set()

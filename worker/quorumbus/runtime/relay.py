@@ -6,21 +6,24 @@ from collections.abc import Callable
 
 import msgspec
 
-from quorumbus import limits, values
-from quorumbus.bus.base import Bus, Outgoing, partition_for
+from quorumbus import limits, times, values
+from quorumbus.bus.base import Outgoing
 from quorumbus.engine.turn import Effects
 from quorumbus.events.inputs import AnyInput, Origin
 from quorumbus.events.topics import Topics
 from quorumbus.runtime.dead_letters import dead_letter
-from quorumbus.runtime.outages import Outages
+from quorumbus.runtime.delivery import to_inbox
+from quorumbus.runtime.services import Services
 
 encode_entry = msgspec.msgpack.Encoder().encode
 decode_entry = msgspec.msgpack.Decoder(list[Outgoing]).decode
 
 
-def to_inbox(message: AnyInput, topics: Topics, partitions: int) -> Outgoing:
-    key = message.key.encode()
-    return Outgoing(topics.inbox, key, [values.encode(message)], partition_for(key, partitions), [])
+def letter_for(message: AnyInput, reason: str, topics: Topics) -> Outgoing:
+    origin = message.origin or Origin(
+        topics.inbox, -1, -1, message.time, message.key.encode(), values.encode(message), []
+    )
+    return dead_letter(topics.dead_letters, origin, reason, message.definition, message.key)
 
 
 def records_for(effects: Effects, topics: Topics, partition: int, partitions: int) -> list[Outgoing]:
@@ -36,16 +39,12 @@ def records_for(effects: Effects, topics: Topics, partition: int, partitions: in
     records += [
         Outgoing(topics.human_tasks, e.correlationid.encode(), [encode(e)]) for e in effects.human_tasks
     ]
-    for message, reason in effects.refusals:
-        origin = message.origin or Origin(
-            topics.inbox, -1, -1, message.time, message.key.encode(), encode(message), []
-        )
-        records.append(dead_letter(topics.dead_letters, origin, reason, message.definition, message.key))
+    records += [letter_for(message, reason, topics) for message, reason in effects.refusals]
     return records
 
 
 class Relay:
-    def __init__(self, bus: Bus, outages: Outages, on_room: Callable[[], None]) -> None:
+    def __init__(self, services: Services, on_room: Callable[[], None]) -> None:
         self.published = 0
         """Entries that Kafka has, and that the next commit trims from Redis."""
         self.depth = 0
@@ -53,8 +52,7 @@ class Relay:
         self.sending_since: float | None = None
         self._bytes = 0
         self._records: list[Outgoing] = []
-        self._bus = bus
-        self._outages = outages
+        self._services = services
         self._on_room = on_room
         self._has_work = asyncio.Event()
 
@@ -68,6 +66,15 @@ class Relay:
         self.depth += 1
         self._has_work.set()
 
+    def add_stored(self, entry: bytes) -> None:
+        try:
+            records = decode_entry(entry)
+        except (msgspec.DecodeError, ValueError) as error:
+            origin = Origin("", -1, -1, times.now(), None, entry, [])
+            topic = self._services.backend.topics.dead_letters
+            records = [dead_letter(topic, origin, f"an outbox entry cannot be read: {error}")]
+        self.add(records, len(entry))
+
     async def run(self) -> None:
         while True:
             await self._has_work.wait()
@@ -75,7 +82,7 @@ class Relay:
             records, entries, size = self._records, self.depth, self._bytes
             self._records = []
             self.sending_since = time.monotonic()
-            await self._outages.outlast(self._bus.send, records)
+            await self._services.outages.outlast(self._services.delivery.send, records)
             self.sending_since = None
             was_full = self.is_full
             self.published += entries

@@ -3,17 +3,20 @@
 import asyncio
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from heapq import merge
+from itertools import chain
+from operator import attrgetter
 
 from quorumbus import times
-from quorumbus.bus.base import BusError, Member, Outgoing, Position, Record, TopicPartition, partitions_of
-from quorumbus.errors import SetupError
+from quorumbus.bus.base import BusError, Member, Outgoing, Position, Record, TopicPartition
 from quorumbus.events.commands import read_command
 from quorumbus.events.incoming import BadEvent, read_record
 from quorumbus.events.inputs import AnyInput
-from quorumbus.runtime.dead_letters import dead_letter, origin_of
+from quorumbus.runtime.dead_letters import damage_of, dead_letter, origin_of
+from quorumbus.runtime.delivery import to_inbox
+from quorumbus.runtime.first_offsets import first_offsets, forget_reached
 from quorumbus.runtime.owner import HANDED_OVER, Owner
 from quorumbus.runtime.partition import Partition
-from quorumbus.runtime.relay import to_inbox
 from quorumbus.runtime.services import Services
 
 
@@ -45,17 +48,7 @@ class Router:
         return self._assigned is not None and len(self.routed) >= len(self._assigned)
 
     async def choose_start(self, start_from: str | None) -> None:
-        bus = self._backend.bus
-        known = {place.topic for place in await bus.committed(self._backend.routers_group)}
-        places = await partitions_of(bus, [topic for topic in self._user_topics if topic not in known])
-        firsts, ends = await bus.offsets(places, end=False), await bus.offsets(places, end=True)
-        holding = sorted({place.topic for place in places if ends[place] > firsts[place]})
-        if holding and start_from is None:
-            raise SetupError(
-                f"{', '.join(holding)} already holds records that no worker has read; "
-                "give --start-from earliest to act on them, or --start-from latest to skip them"
-            )
-        self._first_offsets = ends if start_from == "latest" else firsts
+        self._first_offsets = await first_offsets(self._backend, self._user_topics, start_from)
 
     async def join(self) -> Member:
         return await self._backend.bus.join(
@@ -86,62 +79,79 @@ class Router:
                 await self._member.commit({place: Position(offset) for place, offset in moved.items()})
                 self._committed |= moved
 
+    async def forget_first_offsets(self) -> None:
+        """Ends once Kafka's offsets say all that there is to say."""
+        while self._first_offsets:
+            await asyncio.sleep(1)
+            outlast = self._services.outages.outlast
+            self._first_offsets = await outlast(forget_reached, self._backend, self._first_offsets)
+
     def _on_assigned(self, member: Member, places: set[TopicPartition]) -> None:
         self._member, self._assigned = member, places
         self.routed, self._committed, self._inbox_ends = {}, {}, None
 
     async def _forward(self, fetched: Mapping[TopicPartition, Sequence[Record]]) -> None:
-        services, topics, bus = self._services, self._backend.topics, self._backend.bus
-        if self._inbox_ends is None:
-            places = [self._owner.place(number) for number in range(services.partitions)]
-            found = await services.outages.outlast(bus.offsets, places, end=True)
-            self._handed_to = {}
-            self._inbox_ends = {place.partition: end for place, end in found.items()}
-        ends = self._inbox_ends
+        services, topics = self._services, self._backend.topics
+        ends = self._inbox_ends or await self._find_inbox_ends()
         direct: dict[int | None, Partition] = {
             number: partition
             for number, partition in self._owner.partitions.items()
             if (partition.read_offset >= ends[number] or self._handed_to.get(number) is partition)
             and not partition.is_full
         }
-        now = times.now()
+        now, firsts = times.now(), self._first_offsets
         outgoing: list[Outgoing] = []
-        for place, records in fetched.items():
-            kind, first = self._kinds.get(place.topic), self._first_offsets.get(place, 0)
-            for record in records:
-                for message in self._route(record, kind, now, outgoing) if record.offset >= first else ():
-                    outgoing.append(entry := to_inbox(message, topics, services.partitions))
-                    if partition := direct.get(entry.partition):
-                        entry.headers = [(HANDED_OVER, partition.session)]
-                        partition.submit(message, len(record.value or b"") + 1)
-            services.counts["records"] += len(records)
+        runs = [
+            [record for record in records if record.offset >= firsts[place]] if place in firsts else records
+            for place, records in fetched.items()
+        ]
+        # By time, or after an outage a vote could overtake the event that opens its task.
+        is_mixed = len(runs) > 1 and any(place.topic in self._kinds for place in fetched)
+        for record in merge(*runs, key=attrgetter("timestamp")) if is_mixed else chain(*runs):
+            for message, entry in self._route(record, now, outgoing):
+                outgoing.append(entry)
+                if partition := direct.get(entry.partition):
+                    entry.headers = [(HANDED_OVER, partition.session)]
+                    partition.submit(message, len(record.value or b"") + 1)
+        services.counts["records"] += sum(map(len, runs))
         await asyncio.sleep(0)  # the owners first: their commits are what a case is waiting for
-        for place, end in (await services.outages.outlast(bus.send, outgoing)).items():
+        for place, end in (await services.outages.outlast(services.delivery.send, outgoing)).items():
             if place.topic == topics.inbox:
                 ends[place.partition] = end
                 self._handed_to[place.partition] = direct.get(place.partition)
 
-    def _route(
-        self, record: Record, kind: str | None, now: int, outgoing: list[Outgoing]
-    ) -> Sequence[AnyInput]:
-        origin = origin_of(record)
+    async def _find_inbox_ends(self) -> dict[int, int]:
+        assigned = self._assigned
+        places = [self._owner.place(number) for number in range(self._services.partitions)]
+        found = await self._services.outages.outlast(self._backend.bus.offsets, places, end=True)
+        ends = {place.partition: end for place, end in found.items()}
+        self._handed_to = {}
+        if assigned is self._assigned:  # else they may be from before another router's last records
+            self._inbox_ends = ends
+        return ends
+
+    def _route(self, record: Record, now: int, outgoing: list[Outgoing]) -> list[tuple[AnyInput, Outgoing]]:
+        services, topics, origin = self._services, self._backend.topics, origin_of(record)
         time = record.timestamp if 0 < record.timestamp < now else now
-        messages: Sequence[AnyInput] = ()
+        routed: list[tuple[AnyInput, Outgoing]] = []
         try:
+            if damage := damage_of(record):
+                raise BadEvent(damage)
             event = read_record(record.value, record.headers)
-            if kind:
-                messages, problems = [read_command(event, kind, time, origin)], list[str]()
-            else:
-                messages, problems = self._services.deployment.catalog.route(event, time, origin)
-            if tracing := self._services.handlers.tracing:
-                tracing.received(event, messages, record.topic)
+            if kind := self._kinds.get(record.topic):
+                command = read_command(event, kind, time, origin)
+                if "/" in command.definition:  # it would read as another definition and a longer key
+                    raise BadEvent(f"no definition can be named {command.definition!r}")
+                return [(command, to_inbox(command, topics, services.partitions))]
+            messages, problems = services.deployment.catalog.route(event, time, origin)
+            routed = [(message, to_inbox(message, topics, services.partitions)) for message in messages]
         except BadEvent as error:
             problems = [str(error)]
         except Exception as error:  # whatever a record holds, its partition must move on
             problems = [f"it could not be read: {error!r}"]
         if problems:
-            self._services.counts["dead_letters"] += 1
-            outgoing.append(dead_letter(self._backend.topics.dead_letters, origin, "; ".join(problems)))
-        elif not messages:
-            self._services.counts["unmatched_events"] += 1
-        return messages
+            services.counts["dead_letters"] += 1
+            outgoing.append(dead_letter(topics.dead_letters, origin, "; ".join(problems)))
+        elif not routed:
+            services.counts["unmatched_events"] += 1
+        return routed

@@ -3,11 +3,14 @@
 import asyncio
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from quorumbus.runtime.backend import Backend
+from quorumbus.runtime.delivery import Delivery
 from quorumbus.runtime.deployment import Deployment
 from quorumbus.runtime.handlers import Handlers
 from quorumbus.runtime.outages import Outages
+from quorumbus.runtime.probation import Probation
 
 
 @dataclass
@@ -22,5 +25,8 @@ class Services:
     """Set by a partition that needs its horizon moved."""
     room: asyncio.Event = field(default_factory=asyncio.Event)
     """Set whenever a partition empties its queue."""
-    probation: asyncio.Lock = field(default_factory=asyncio.Lock)
-    """Held while a call runs that may be what keeps killing workers."""
+    probation: Probation = field(default_factory=Probation)
+
+    @cached_property
+    def delivery(self) -> Delivery:
+        return Delivery(self.backend.bus, self.backend.topics, self.partitions)

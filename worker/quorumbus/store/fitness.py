@@ -12,7 +12,7 @@ log = logging.getLogger(__name__)
 
 
 async def require_durable(client: Redis) -> None:
-    """Eviction would silently forget cases, so it is refused. Lost writes are noticed later, so only warned of."""
+    """Eviction would forget cases in silence, so is refused. Lost writes are noticed, so only warned of."""
     for info in await _of_each_primary(client, "info"):
         policy = info.get("maxmemory_policy", "noeviction")
         if policy != "noeviction":

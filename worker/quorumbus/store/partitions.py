@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import secrets
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -16,19 +17,17 @@ from quorumbus.store.keys import PartitionKeys
 
 REPLACES = -1
 _GRACE = 3_600_000  # an ended case outlives its retention, so that it cannot expire under a turn
+_ERA = 2**32  # commit numbers leap at a recovery, past any that an owner from before it can hold
 
 
 class Fenced(Exception):
-    """Another owner has the partition, or a case is not as this one knew it."""
-
-
-class LostWrites(Exception):
-    """Redis has forgotten commits that it acknowledged."""
+    """Another owner has the partition, or Redis is not as this one left it. Only a new claim can tell."""
 
 
 @dataclass(frozen=True)
 class PartitionState:
-    fence: int = 0
+    fence: str = ""
+    """The owner's token. It is random, since a counter would repeat after lost writes."""
     commits: int = 0
     offset: int = 0
     """The next inbox offset to apply."""
@@ -41,9 +40,9 @@ class PartitionState:
     @classmethod
     def of(cls, stored: dict[bytes, bytes]) -> PartitionState:
         fields = {name.decode(): value.decode() for name, value in stored.items()}
-        fence, commits, offset = (int(fields.get(name, 0)) for name in ("fence", "commits", "offset"))
-        released = fields.get("released") != "0"
-        return cls(fence, commits, offset, fields.get("epoch", ""), fields.get("halted", ""), released)
+        commits, offset = (int(fields.get(name, 0)) for name in ("commits", "offset"))
+        fence, epoch, halted = (fields.get(name, "") for name in ("fence", "epoch", "halted"))
+        return cls(fence, commits, offset, epoch, halted, fields.get("released") != "0")
 
 
 class StoredCase:
@@ -72,6 +71,8 @@ class Batch:
         self.cases: list[tuple[Any, ...]] = []
         self.ended_indexes: dict[int, tuple[int, str, str]] = {}
         self.ballots: list[tuple[str, str]] = []
+        self.retimed: list[tuple[str, str]] = []
+        self.document = b""
         self._names = keys
         self._now = now
         self._positions: dict[tuple[str, str] | None, int] = {None: 0}
@@ -116,6 +117,16 @@ class Batch:
         stored.revision = max(stored.revision, 0) + 1
         stored.timer, stored.index, stored.ended = due, index, header.ended
 
+    def retime(self, identifier: str, due: int | None) -> None:
+        """Moves or removes the timer of a case that is not in the batch."""
+        self.retimed.append((identifier, "none" if due is None else str(due)))
+
+    def seal(self) -> int:
+        """Gives the size of `document`."""
+        parts = {"cases": self.cases, "ballots": self.ballots, "retimed": self.retimed}
+        self.document = values.encode(parts | {"ended_indexes": list(self.ended_indexes.values())})
+        return len(self.document)
+
     def _position(self, index: tuple[str, str] | None) -> int:
         if index is not None and index not in self._positions:
             self.keys.append(self._names.index(*index))
@@ -127,33 +138,28 @@ class PartitionStore:
     def __init__(self, client: Redis, prefix: str, partition: int) -> None:
         self.keys = PartitionKeys(prefix, partition)
         self._client: Any = client
-        self._claim, self._commit, self._load = (
-            client.register_script(script(name)) for name in ("claim", "commit", "load")
+        self._claim, self._commit, self._load, self._recover = (
+            client.register_script(script(name)) for name in ("claim", "commit", "load", "recover")
         )
 
     async def state(self) -> PartitionState:
         return PartitionState.of(await self._client.hgetall(self.keys.partition))
 
-    async def claim(self, seen_fence: int) -> tuple[PartitionState, list[bytes]]:
+    async def claim(self, seen_fence: str, known_commits: int = 0) -> tuple[PartitionState, list[bytes]]:
         """Gives the partition's state under the new fencing token, and its unpublished outbox entries."""
-        reply = await self._claim([self.keys.partition, self.keys.outbox], [seen_fence])
+        keys = [self.keys.partition, self.keys.outbox]
+        reply = await self._claim(keys, [seen_fence, secrets.token_hex(8), known_commits])
         if reply is None:
-            raise Fenced
+            raise Fenced("claimed by another")
         return PartitionState.of(_pairs(reply[0])), reply[1]
 
     async def commit(
-        self, batch: Batch, fence: int, number: int, offset: int, published: int, entry: bytes, leaving: bool
+        self, batch: Batch, fence: str, number: int, offset: int, published: int, entry: bytes, leaving: bool
     ) -> None:
-        """Safe to call again with the same arguments when its outcome is unknown."""
-        ended_indexes = list(batch.ended_indexes.values())
-        document = values.encode(
-            {"cases": batch.cases, "ended_indexes": ended_indexes, "ballots": batch.ballots}
-        )
+        """Takes a sealed batch. Safe to call again with the same arguments when its outcome is unknown."""
         reply = await self._commit(
-            batch.keys, [fence, number, offset, published, entry, int(leaving), document]
+            batch.keys, [fence, number, offset, published, entry, int(leaving), batch.document]
         )
-        if reply == b"lost":
-            raise LostWrites(f"Redis no longer has commit {number - 1}")
         if reply != b"ok":
             raise Fenced(reply.decode())
 
@@ -173,14 +179,11 @@ class PartitionStore:
             for member in await self._client.zrange(self.keys.index(version, status), 0, -1)
         ]
 
-    async def halt(self, reason: str) -> None:
-        await self._client.hset(self.keys.partition, "halted", reason)
-
-    async def recover(self, commits: int, epoch: str) -> None:
-        """`commits` must be at least the highest number that Kafka has been told."""
-        await self._client.hset(
-            self.keys.partition, mapping={"halted": "", "commits": commits, "epoch": epoch}
-        )
+    async def recover(self, seen_commits: int, known_commits: int) -> bool:
+        """Lifts a halt, under a fresh epoch. False if the partition has moved on from `seen_commits`."""
+        commits = (max(seen_commits, known_commits) // _ERA + 1) * _ERA
+        epoch = f"r{secrets.token_hex(4)}"
+        return bool(await self._recover([self.keys.partition], [seen_commits, commits, epoch]))
 
 
 def _stored_case(identifier: str, flat: list[bytes]) -> StoredCase:

@@ -1,6 +1,6 @@
 """What all partitions share: the definitions by content hash, and which of them were deployed last."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from redis.asyncio import Redis
@@ -20,6 +20,7 @@ class Registry:
         self._settings = f"{prefix}:{{shared}}:settings"
         self._definitions = f"{prefix}:{{shared}}:definitions"
         self._last_current = f"{prefix}:{{shared}}:last-current"
+        self._starts = f"{prefix}:{{shared}}:starts"
         self._plans: dict[str, Plan] = {}
 
     async def partitions(self) -> int | None:
@@ -48,9 +49,36 @@ class Registry:
     async def deploy(self, plans: Sequence[Plan], now: int) -> None:
         await self.store(plans)
         versions = [plan.version for plan in plans]
-        if touched := dict.fromkeys([*await self.current(), *versions], now):
-            await self._client.hset(self._last_current, mapping=touched)
+        await self.touch([*await self.current(), *versions], now)
         await self._client.hset(self._settings, "current", values.encode(versions))
+
+    async def touch(self, versions: Iterable[str], now: int) -> None:
+        if touched := dict.fromkeys(versions, now):
+            await self._client.hset(self._last_current, mapping=touched)
+
+    async def restore(self, now: int) -> None:
+        """Stores again every definition that this process has read."""
+        plans = list(self._plans.values())
+        await self.store(plans)
+        await self.touch([plan.version for plan in plans], now)
+
+    async def heartbeat(self) -> int:
+        """Rises as long as some worker runs the very definitions that are current."""
+        return int(await self._client.hget(self._settings, "heartbeat") or 0)
+
+    async def beat(self) -> None:
+        await self._client.hincrby(self._settings, "heartbeat", 1)
+
+    async def start_of(self, topic: str) -> dict[int, int] | None:
+        """Where the first worker chose to begin on a user's topic, by partition."""
+        found = await self._client.hget(self._starts, topic)
+        return None if found is None else dict(values.decode(found))
+
+    async def fix_start(self, topic: str, offsets: Mapping[int, int]) -> None:
+        await self._client.hsetnx(self._starts, topic, values.encode(list(offsets.items())))
+
+    async def forget_start(self, topic: str) -> None:
+        await self._client.hdel(self._starts, topic)
 
     async def versions(self) -> dict[str, int]:
         """Every version ever deployed, and when a deployment last added or replaced it."""
@@ -62,7 +90,12 @@ class Registry:
             text = await self._client.hget(self._definitions, version)
             if text is None:
                 raise ServerError(f"Redis has lost the definition with the hash {version}")
-            self._plans[version] = Plan(Definition.from_json(text), version)
+            try:
+                self._plans[version] = Plan(Definition.from_json(text), version)
+            except Exception as error:
+                raise ServerError(
+                    f"the definition with the hash {version} cannot be read; is it from a newer release?"
+                ) from error
         return self._plans[version]
 
     async def counts(

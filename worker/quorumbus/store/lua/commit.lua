@@ -3,14 +3,19 @@
 -- KEYS  1 partition, 2 outbox, 3 timers, 4 ballots, then the indexes and cases that the batch names by position
 -- ARGV  1 fencing token, 2 commit number, 3 inbox offset, 4 outbox entries that are now published,
 --       5 new outbox entry or "", 6 "1" if the owner is leaving, 7 the batch as JSON
--- Gives "ok", "fenced" (another owner), "lost" (Redis went back in time) or "conflict" (a revision differs)
+-- Gives "ok", "fenced" (another owner), "lost" (Redis went back in time, which halts the partition)
+--       or "conflict" (a revision differs)
 --
 -- Values are opaque strings here. An error does not roll back, so all checks come before the first write.
-local fence, number = tonumber(ARGV[1]), tonumber(ARGV[2])
-local stored = redis.call("HMGET", KEYS[1], "fence", "commits")
-local stored_fence, stored_number = tonumber(stored[1] or "0"), tonumber(stored[2] or "0")
-if stored_fence > fence then return "fenced" end
-if stored_fence < fence or stored_number < number - 1 then return "lost" end
+local number = tonumber(ARGV[2])
+local stored = redis.call("HMGET", KEYS[1], "fence", "commits", "halted")
+local stored_number = tonumber(stored[2] or "0")
+if stored[3] then return "lost" end
+if stored_number < number - 1 then
+  redis.call("HSET", KEYS[1], "halted", "Redis has commit " .. (stored[2] or "0") .. " and was sent " .. ARGV[2])
+  return "lost"
+end
+if stored[1] ~= ARGV[1] then return "fenced" end
 if stored_number >= number then return "ok" end -- sent again after its reply was dropped
 
 local batch = cjson.decode(ARGV[7])
@@ -62,6 +67,10 @@ end
 for _, ballot in ipairs(batch.ballots) do
   local id, opened = ballot[1], ballot[2]
   if opened == "none" then note(removals, 4, id) else note(additions, 4, opened, id) end
+end
+for _, timer in ipairs(batch.retimed) do
+  local id, due = timer[1], timer[2]
+  if due == "none" then note(removals, 3, id) else note(additions, 3, due, id) end
 end
 for key, members in pairs(removals) do call_in_chunks("ZREM", KEYS[key], members) end
 for key, members in pairs(additions) do call_in_chunks("ZADD", KEYS[key], members) end
