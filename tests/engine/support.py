@@ -21,6 +21,7 @@ from quorumbus.offline.script import Script
 from quorumbus.offline.simulation import Simulation
 from quorumbus.offline.world import World
 from quorumbus.times import parse_instant
+
 from tests.engine.invariants import check_case, check_state_topic
 
 MODES = ("plain", "reloaded", "late-hops", "repeated-hops")
@@ -53,6 +54,8 @@ class CheckedWorld(World):
         self.held_hops = []
         self.requests = []
         """Every attempt that was handed out, in order."""
+        self.remote = []
+        """The events for remote workers."""
         self.counts = []
 
     @property
@@ -75,6 +78,7 @@ class CheckedWorld(World):
         already = len(self.started)
         messages = [decode_input(values.encode(message)) for message in super()._absorb(case, effects)]
         self.requests += list(self.started)[already:]
+        self.remote += [event for _, event in effects.tasks]
         self.counts += effects.counts
         if self.mode == "late-hops":
             self.held_hops += [message for message in messages if isinstance(message, Hop)]
@@ -123,7 +127,7 @@ def by_case(events):
 
 
 def story(events):
-    """Each case's changes and their causes, without ids: a straggler that beats its hop adds a late result."""
+    """Each case's changes and their causes, without ids: a straggler ahead of its hop adds a late result."""
     changes = {event["id"]: event["data"] for event in events}
     return {
         source: [

@@ -138,3 +138,17 @@
       - {name: b, capability: far, on: *start}
   work: {a: [{error: x}, {output: 1}], b: {hangs: true}}
   expect: {a: 0s..3s COMPLETED, b: 0s..9s FAULTED deadline}
+
+- name: steps are a target, and their output is merged
+  definition:
+    vars: {unit: kg}
+    output: .
+    bindings: [{name: weigh, on: *start, steps: [{action: work, data: {unit: "${var.unit}"}}]}]
+  work: {work: {echo: true}}
+  expect: {weigh: 0s..1s COMPLETED}
+  outputs: {case: {unit: kg}}
+
+- name: a scenario ends as its steps do
+  definition: {steps: [{step: one, action: work}, {step: two, action: work}]}
+  work: {two: {error: x}}
+  expect: {one: 0s..1s COMPLETED, two: 1s..2s FAULTED error, case: 0s..2s FAULTED error}
