@@ -134,6 +134,8 @@ class Router:
         services, topics, origin = self._services, self._backend.topics, origin_of(record)
         time = record.timestamp if 0 < record.timestamp < now else now
         routed: list[tuple[AnyInput, Outgoing]] = []
+        messages: Sequence[AnyInput]
+        problems: list[str]
         try:
             if damage := damage_of(record):
                 raise BadEvent(damage)
@@ -142,8 +144,11 @@ class Router:
                 command = read_command(event, kind, time, origin)
                 if "/" in command.definition:  # it would read as another definition and a longer key
                     raise BadEvent(f"no definition can be named {command.definition!r}")
-                return [(command, to_inbox(command, topics, services.partitions))]
-            messages, problems = services.deployment.catalog.route(event, time, origin)
+                messages, problems = [command], []
+            else:
+                messages, problems = services.deployment.catalog.route(event, time, origin)
+            if services.handlers.tracing:
+                services.handlers.tracing.received(event, messages, record.topic)
             routed = [(message, to_inbox(message, topics, services.partitions)) for message in messages]
         except BadEvent as error:
             problems = [str(error)]
