@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pooling import Tasks, records_of, until
 from quorumbus import Permanent, Proposal, Reject, limits, times
-from quorumbus.bus.base import BusError, Outgoing, Position
+from quorumbus.bus.base import BusError, Outgoing, Position, RecordRefused
 from quorumbus.bus.memory import MemoryBus
 from quorumbus.remote.pool import Pool
 from quorumbus.remote.progress import Progress
@@ -165,6 +165,22 @@ async def test_nothing_is_committed_until_kafka_has_the_answer(tasks, monkeypatc
         kafka_is_back.set()
         await until(lambda: tasks.has_committed(1))
     assert set(await tasks.results()) == {"a"}
+
+
+async def test_a_result_that_kafka_will_never_take_fails_its_task_and_no_other(tasks, monkeypatch):
+    await tasks.request("big", input="x" * 5000)
+    await tasks.request("small", input="x")
+    send = tasks.bus.send
+
+    async def send_if_small(records):
+        if any(r.topic == tasks.topics.results and len(r.values[0]) > 5000 for r in records):
+            raise RecordRefused("too large")
+        return await send(records)
+
+    monkeypatch.setattr(tasks.bus, "send", send_if_small)
+    async with serving(tasks, Job()):
+        found = await tasks.answers(2)
+    assert found["small"]["output"] == "x" and "Kafka refused" in found["big"]["error"]
 
 
 async def test_stopping_lets_running_tasks_finish(tasks):

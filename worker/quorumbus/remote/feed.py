@@ -22,6 +22,7 @@ from quorumbus.events.topics import Topics
 from quorumbus.remote.progress import Progress
 from quorumbus.remote.protocol import cancelled_token, read_task, result_record
 from quorumbus.runtime.dead_letters import dead_letter, origin_of
+from quorumbus.runtime.delivery import Delivery
 from quorumbus.runtime.handlers import Handlers
 from quorumbus.runtime.outages import Outages
 
@@ -75,6 +76,7 @@ class Feed:
         self.counts: Counter[str] = Counter()
         self.member: Member | None = None
         self._bus, self._topics, self._handlers, self._outages = bus, topics, handlers, outages
+        self._delivery = Delivery(bus, topics, partitions=1)  # of the inbox, to which a pool never writes
         self._assigned: set[TopicPartition] | None = None
         self._held: dict[str, _Held] = {}
         self._bytes = 0
@@ -190,7 +192,7 @@ class Feed:
                 self._has_moved.set()
             self._regulate()
             if unreadable:
-                await self._outages.outlast(self._bus.send, [letter for _, _, letter in unreadable])
+                await self._outages.outlast(self._delivery.send, [letter for _, _, letter in unreadable])
                 self.counts["unreadable"] += len(unreadable)
                 for share, offset, _ in unreadable:
                     share.progress.open.pop(offset, None)
@@ -259,7 +261,7 @@ class Feed:
             await self._has_answers.wait()
             self._has_answers.clear()
             sending = list(self._unsent)
-            await self._outages.outlast(self._bus.send, [record for _, record in sending])
+            await self._outages.outlast(self._delivery.send, [record for _, record in sending])
             del self._unsent[: len(sending)]
             for held, _ in sending:
                 self._finish(held, "answered")

@@ -15,6 +15,7 @@ from quorumbus.events.topics import Topics
 from quorumbus.runtime.dead_letters import dead_letter, shortened
 
 log = logging.getLogger(__name__)
+_REFUSED = "Kafka refused the result, which is in the dead letters"
 
 
 def to_inbox(message: AnyInput, topics: Topics, partitions: int) -> Outgoing:
@@ -55,6 +56,11 @@ class Delivery:
             origin, answer = message.origin or origin, _answer_to_message(message, reason)
         elif (event := values.decode(value))["type"] == outgoing.TASK_REQUESTED:
             answer = _answer_to_task(event["data"], reason)
+        elif record.topic == topics.results:
+            if event["data"].get("error") != _REFUSED:
+                address = {name: event["data"][name] for name in ("definition", "key", "token")}
+                event["data"] = address | {"error": _REFUSED, "permanent": True}
+                lighter = [replace(record, values=[values.encode(event)])]
         else:
             for bulk in ("output", "input"):
                 with suppress(KeyError):
