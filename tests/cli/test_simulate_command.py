@@ -96,3 +96,10 @@ def test_it_imports_no_client_of_a_server():
     log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     assert "quorumbus.engine.core" in imported and not imported & {"aiokafka", "redis", "fastapi"}
+
+
+def test_a_key_that_the_terminal_cannot_encode_is_spelt_out(folder):
+    (folder / "script.yaml").write_text("inputs: [{start: {key: Zoë}}]", encoding="utf-8")
+    command = [sys.executable, "-m", "quorumbus", "simulate", TRADE, "--script", "script.yaml"]
+    done = subprocess.run(command, capture_output=True, env={"PYTHONIOENCODING": "ascii"}, check=True)
+    assert b"Zo\\xeb" in done.stdout

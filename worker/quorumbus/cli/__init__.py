@@ -1,5 +1,7 @@
 """The `quorumbus` command. Each subcommand is a module, imported only when it is run."""
 
+import io
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -67,3 +69,5 @@ class _Commands(click.Group):
 @click.version_option(package_name="quorumbus")
 def main() -> None:
     """Start work once M of N things are done, on CloudEvents that arrive in any order."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a key may not fit the terminal's encoding
