@@ -86,7 +86,7 @@ class CheckedWorld(World):
         return messages * 2 if self.mode == "repeated-hops" else messages
 
 
-class _Simulation(Simulation):
+class Player(Simulation):
     def _step(self):
         upcoming = self._upcoming()
         if self.world.held_hops and (upcoming is None or upcoming[0] > self.world.now):
@@ -95,21 +95,21 @@ class _Simulation(Simulation):
         return super()._step()
 
 
-def play(definition, script=None, mode="plain"):
+def play(definition, script=None, mode="plain", player=Player):
     """Gives the CheckedWorld at the end. `definition` is YAML text, its value, or a list from `plans_of`."""
     is_compiled = isinstance(definition, list) and isinstance(definition[0], Plan)
     plans = definition if is_compiled else plans_of({"example": definition})
     script = script_of(script)
-    world = _Simulation(plans, script, CheckedWorld(plans, parse_instant(script.start), mode)).run()
+    world = player(plans, script, CheckedWorld(plans, parse_instant(script.start), mode)).run()
     check_state_topic(world.events)
     return world
 
 
-def play_every_way(definition, script=None):
+def play_every_way(definition, script=None, player=Player):
     """Gives the plain play, once all the others have agreed with it."""
-    plain = play(definition, script)
+    plain = play(definition, script, player=player)
     for mode in MODES[1:]:
-        other = play(list(plain.catalog.current.values()), script, mode)
+        other = play(list(plain.catalog.current.values()), script, mode, player)
         if mode == "late-hops":
             assert story(other.events) == story(plain.events), mode
         else:

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.engine.invariants import OPEN
-from tests.engine.support import play, play_every_way
+from tests.engine.support import Player, play, play_every_way
 
 EVENTS = ("e0", "e1", "e2")
 RETRIES = (100, 200)
@@ -83,6 +83,13 @@ def scripts(draw, definition):
 
 def arrival(time, event):
     return {"at": f"{time}s", "event": {"type": event, "subject": "K", "id": event}}
+
+
+class ByRun(Player):
+    """A call that is cancelled as it starts may or may not be handed out, so calls cannot pick the entry."""
+
+    def _calls_before(self, request):
+        return request.run - 1
 
 
 class Referee:
@@ -178,7 +185,7 @@ class Referee:
 def test_no_gate_starts_early_nothing_happens_twice_and_every_cascade_ends(data):
     definition = data.draw(definitions())
     script = data.draw(scripts(definition))
-    world = play_every_way(definition, script)
+    world = play_every_way(definition, script, ByRun)
 
     referee, changes = Referee(definition), [event["data"] for event in world.events]
     for _, instant in groupby(enumerate(world.events), key=lambda pair: pair[1]["time"]):

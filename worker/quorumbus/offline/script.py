@@ -1,4 +1,5 @@
 """A simulation's script: what arrives when, and how work goes."""
+# ruff: noqa: RUF012  (pydantic copies mutable defaults)
 
 from typing import Annotated, Any, Self
 
@@ -128,4 +129,4 @@ class Script(Model):
     assume: Assumptions | None = None
     inputs: list[ScriptedInput] = []
     work: dict[str, Calls] = {}
-    """By KEY:ITEM:CAPABILITY, KEY:ITEM, item or capability, in that order. An entry a call; the last repeats."""
+    """By KEY:ITEM:CAPABILITY, KEY:ITEM, item or capability, in that order. One a call; the last repeats."""

@@ -95,13 +95,16 @@ class Simulation:
             candidates.append(request.capability)
         scripted = self._script.work
         calls = next((scripted[key] for key in candidates if key in scripted), _DEFAULT_WORK)
-        caller = (request.definition, request.key, f"{request.name} {request.capability}")
-        work = calls[min(self._calls[caller], len(calls) - 1)]
-        self._calls[caller] += 1
+        work = calls[min(self._calls_before(request), len(calls) - 1)]
         if not work.hangs:
             heappush(
                 self._work, (self.world.now + parse_duration(work.takes), next(self._order), request, work)
             )
+
+    def _calls_before(self, request: TaskRequest) -> int:
+        caller = (request.definition, request.key, f"{request.name} {request.capability}")
+        self._calls[caller] += 1
+        return self._calls[caller] - 1
 
     def _end_work(self) -> None:
         _, _, request, work = heappop(self._work)
