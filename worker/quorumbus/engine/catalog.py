@@ -59,7 +59,7 @@ class Catalog:
                         triggers=triggers,
                         may_start=self.current.get(plan.name) is plan,
                     )
-        return list(routed.values()), problems
+        return list(routed.values()), list(dict.fromkeys(problems))  # versions often fail alike
 
 
 def match(plan: Plan, event: JsonObject, origin: Origin | None) -> dict[str, list[int]]:
