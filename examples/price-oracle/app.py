@@ -3,7 +3,7 @@
 import asyncio
 from statistics import median
 
-from quorumbus import App, Task
+from quorumbus import App, Permanent, Task
 from quorumbus.definition import CaseBuilder, OnEvent, Requires
 
 # Stand-ins for real feeds: the seconds that each takes, and its price. None means that it is down.
@@ -27,7 +27,7 @@ async def quote(task: Task) -> dict:
     seconds, price = FEEDS[task.name]
     await asyncio.sleep(seconds)
     if price is None:
-        raise ConnectionError(f"{task.name} is down")
+        raise Permanent(f"{task.name} is down")
     return {"quote": price}
 
 
