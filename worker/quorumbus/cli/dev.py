@@ -1,14 +1,12 @@
-import logging
 import socket
 from pathlib import Path
 
 import click
 
 from quorumbus import times
-from quorumbus.app import App, import_app
+from quorumbus.app import App
 from quorumbus.cli.connecting import run
-from quorumbus.cli.listening import console_options
-from quorumbus.cli.serving import leave_stuck_threads, settle_in
+from quorumbus.cli.listening import CONSOLE_PROCESS, console_options
 from quorumbus.cli.sources import load_plans
 from quorumbus.console.server import listen, serving, url_of
 from quorumbus.console.settings import ConsoleSettings
@@ -32,14 +30,10 @@ def command(
     compare: tuple[str, ...],
 ) -> None:
     """Run an app, the console and the intake of events in one process, with no server. It keeps nothing."""
-    logging.basicConfig(level=logging.WARNING)
     settings = ConsoleSettings(Users(users_file) if users_file else None, allowed_hosts, embedded=True)
-    loaded = import_app(app)
-    loaded.require_handlers(loaded.plans)
     earlier = [load_plans([reference]) for reference in compare]
-    with listen(host, port, settings) as listener:
+    with listen(host, port, settings) as listener, CONSOLE_PROCESS.process(app) as loaded:
         run(_serve(loaded, earlier, settings, listener))
-    leave_stuck_threads()
 
 
 async def _serve(
@@ -51,7 +45,7 @@ async def _serve(
     worker = Worker(app, backend, WorkerSettings(partitions=1))
     pool = Pool.of(app, backend.bus, backend.prefix)
     async with worker.running(), pool.running(), serving(backend, settings, listener):
-        settle_in(worker.stop)
+        CONSOLE_PROCESS.settle_in(worker.stop)
         click.echo(f"The console is at {url_of(listener)}")
         click.echo(f"Post CloudEvents to {url_of(listener)}/api/events")
         click.echo("Cases are held in memory, and nothing is kept when this process ends.")

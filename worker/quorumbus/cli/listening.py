@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from quorumbus.cli.connecting import Command, option
-from quorumbus.cli.serving import comma_separated
+from quorumbus.cli.serving import Serving, comma_separated
 
 _OPTIONS = [
     option("--host", default="127.0.0.1", show_default=True, help="Any but loopback needs --users-file."),
@@ -21,6 +21,10 @@ _OPTIONS = [
         help="The only names to answer to, besides loopback.",
     ),
 ]
+
+CONSOLE_PROCESS = Serving(
+    definitions=None, drain_timeout=5000, http=None, log_format="text", log_level="warning"
+)
 
 
 def console_options(command: Command) -> Command:

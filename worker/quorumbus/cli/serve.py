@@ -6,8 +6,8 @@ from pathlib import Path
 import click
 
 from quorumbus.cli.connecting import Servers, option, run, server_options
-from quorumbus.cli.listening import console_options
-from quorumbus.cli.serving import comma_separated, settle_in
+from quorumbus.cli.listening import CONSOLE_PROCESS, console_options
+from quorumbus.cli.serving import comma_separated
 from quorumbus.console.server import listen, serving, url_of
 from quorumbus.console.settings import ConsoleSettings
 from quorumbus.console.users import Users
@@ -36,6 +36,6 @@ def command(
 async def _serve(servers: Servers, settings: ConsoleSettings, listener: socket.socket) -> None:
     async with servers.backend() as backend, serving(backend, settings, listener):
         stopping = asyncio.Event()
-        settle_in(stopping.set)
+        CONSOLE_PROCESS.settle_in(stopping.set)
         click.echo(f"The console is at {url_of(listener)}")
         await stopping.wait()

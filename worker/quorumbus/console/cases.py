@@ -68,11 +68,15 @@ Selected = Annotated[Selection, Depends(_selection)]
 async def list_cases(
     console: Shared,
     selection: Selected,
+    key: str | None = None,
     limit: Annotated[int, Query(ge=1, le=limits.PAGE_CASES)] = 50,
     cursor: str | None = None,
 ) -> Response:
     """One page of cases, the newest first."""
-    page, cursor = await console.queries.cases(selection, limit, cursor)
+    if key:
+        page, cursor = await console.queries.with_key(key, selection), None
+    else:
+        page, cursor = await console.queries.cases(selection, limit, cursor)
     return reply(CasePage(cases=[row_of(*listed) for listed in page], next=cursor))
 
 

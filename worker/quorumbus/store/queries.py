@@ -123,14 +123,22 @@ class Queries:
 
     async def locate(self, definition: str, key: str) -> tuple[int, int]:
         """A case's partition, and its revision, which grows with each change. Raises NotFound."""
-        pipeline = self._client.pipeline(transaction=False)
-        for keys in await self._partitions() if "/" not in definition else ():
-            pipeline.hget(keys.cases + case_id(definition, key), "#")
-        for partition, revision in enumerate(await pipeline.execute()):
-            if revision is not None:
-                return partition, int(revision)
+        for _, partition, revision in await self._locate([definition] if "/" not in definition else [], key):
+            return partition, revision
         await self.plans(definition)
         raise _no_case(definition, key)
+
+    async def with_key(self, key: str, selection: Selection) -> list[Listed]:
+        """The selected cases with this key, one for each definition at most."""
+        names = sorted({plan.name for plan in await self.plans(selection.definition)})
+        listed = []
+        for name, _, _ in await self._locate(names, key):
+            plan, case, _ = await self.case(name, key)
+            status, time = case.status(), case.header.ended or case.header.started
+            is_in_time = selection.lowest(plan, status) <= time <= float(selection.highest)
+            if status in selection.statuses and is_in_time:
+                listed.append(Listed(case.header, status))
+        return listed
 
     async def cases(
         self, selection: Selection, size: int, cursor: str | None = None
@@ -203,6 +211,15 @@ class Queries:
         for keys in await self._partitions():
             pipeline.zcard(keys.ballots)
         return sum(await pipeline.execute())
+
+    async def _locate(self, definitions: Sequence[str], key: str) -> list[tuple[str, int, int]]:
+        partitions = await self._partitions()
+        places = [(name, number) for name in definitions for number in range(len(partitions))]
+        pipeline = self._client.pipeline(transaction=False)
+        for name, number in places:
+            pipeline.hget(partitions[number].cases + case_id(name, key), "#")
+        found = zip(places, await pipeline.execute(), strict=True)
+        return [(name, number, int(revision)) for (name, number), revision in found if revision]
 
     async def _entries(
         self, indexes: list[list[_Index]], selection: Selection, size: int, cursor: str | None

@@ -1,9 +1,9 @@
-// One open human task or action gate, and the form to vote on it.
+// Open human tasks and action gates, and the forms to vote on them.
 import { caseLink, parseExactly, post } from "./api.js";
 import { Facts, Meter, Problem, Relative, State, asText, capital } from "./parts.js";
-import { html, useState } from "./view.js";
+import { html, useRef, useState } from "./view.js";
 
-export const ballotKey = ({ task, opened }) => JSON.stringify([task.definition, task.key, task.item, opened]);
+const ballotKey = ({ task, opened }) => JSON.stringify([task.definition, task.key, task.item, opened]);
 
 const names = (text) => text.split(",").map((name) => name.trim()).filter(Boolean);
 const isMap = (value) => Object.getPrototypeOf(value ?? 0) === Object.prototype;
@@ -28,7 +28,21 @@ function Given({ value }) {
   return html`<dl class="given" tabindex="0">${entries.map(([name, part]) => html`<dt>${name}</dt><dd>${asText(part)}</dd>`)}</dl>`;
 }
 
-export function Ballot({ approval, chosen, onVoted, inCase, isClosed }) {
+// A ballot that closes keeps its place, or the next one's buttons would slide under someone's pointer.
+export function Ballots({ approvals, children, ...rest }) {
+  const seen = useRef(new Map()).current;
+  const [, redraw] = useState();
+  const open = new Set(approvals.map(ballotKey));
+  for (const approval of approvals) seen.set(ballotKey(approval), approval);
+  if (!seen.size) return children;
+  return html`
+    <ul class="rows">
+      ${[...seen].map(([key, approval]) => html`<${Ballot} key=${key} approval=${approval} isGone=${!open.has(key)} ...${rest} />`)}
+    </ul>
+    ${seen.size > open.size && html`<button class="more" onClick=${() => (seen.clear(), redraw({}))}>Clear those that are done</button>`}`;
+}
+
+function Ballot({ approval, chosen, onVoted, inCase, isGone }) {
   const { task, opened, votes, refusal } = approval;
   const { definition, key, item, proposal } = task;
   const candidates = [...(task.candidateUsers ?? []), ...(task.candidateGroups ?? []).map((name) => `group ${name}`)];
@@ -52,8 +66,8 @@ export function Ballot({ approval, chosen, onVoted, inCase, isClosed }) {
   }
 
   const isOnItsWay = sent.after === votes.length && (!chosen || chosen.voter === sent.voter);
-  return html`<li class="ballot ${isClosed ? "closed" : ""}" data-key=${key}>
-    ${isClosed && html`<p class="closing">No longer open. <a href=${caseLink(task)}>See the case</a></p>`}
+  return html`<li class="ballot ${isGone ? "gone" : ""}" data-key=${key}>
+    ${isGone && html`<p class="closing">No longer waiting here. ${!inCase && html`<a href=${caseLink(task)}>See the case</a>`}</p>`}
     <div class="about">
       <h3>${task.title}</h3>
       <p class="muted">

@@ -4,6 +4,8 @@ import { Empty, Icon, Meter, Panel, Some, State, Toggle, number, toneOf, word } 
 import { html, useLayoutEffect, useMemo, useRef, useState } from "./view.js";
 
 const SMALLEST_FIT = 0.7;
+const SCROLLED = 0.85; // the scale of a plan that does not fit anyway
+const MANY = 12;
 
 const pixels = ({ left, top, width, height }) => ({
   left: `${left}px`,
@@ -24,7 +26,11 @@ export function PlanPanel({ graph, title = "Plan", selected, onSelect, children 
   const [zoom, setZoom] = useState(1);
   const shape = JSON.stringify([graph.version, graph.nodes.map(heightOf)]);
   const placed = useMemo(() => view === "Graph" && place(graph), [shape, view]);
+  const states = Map.groupBy(graph.nodes.filter((node) => node.state && !isMessage(node)), (node) => node.state);
   const tools = html`
+    ${graph.nodes.length > MANY && html`<span class="tally">
+      ${[...states].sort().map(([state, { length }]) => html`<${State} state=${state} label=${`${number(length)} ${state.toLowerCase()}`} />`)}
+    </span>`}
     ${placed && html`<span class="toggle">
       <button aria-label="Zoom out" disabled=${zoom < 0.3} onClick=${() => setZoom(zoom / 1.25)}>−</button>
       <button aria-label="Zoom in" disabled=${zoom > 2} onClick=${() => setZoom(zoom * 1.25)}>+</button>
@@ -51,7 +57,7 @@ function Drawing({ graph, placed, zoom, selected, onSelect }) {
     setRoom(port.offsetWidth - 16);
     return () => observer.disconnect();
   }, []);
-  const scale = zoom * Math.min(1, Math.max(room / placed.width, SMALLEST_FIT));
+  const scale = zoom * (room / placed.width < SMALLEST_FIT ? SCROLLED : Math.min(1, room / placed.width));
   // A tall plan opens where it begins, which is seldom at its top.
   useLayoutEffect(() => {
     const first = [...placed.nodes.values()].reduce((a, b) => (b.left < a.left ? b : a), { left: Infinity, top: 0 });
@@ -86,7 +92,8 @@ function Node({ node, seat, live, isSelected, onSelect }) {
     title=${[node.label, stateLabel(node), ...node.details].filter(Boolean).join("\n")}
     aria-pressed=${isSelected} onClick=${() => onSelect(isSelected ? null : node.id)}>
     ${isSmall
-      ? html`${node.state && html`<${Icon} state=${node.state} />`}<b>${node.label}</b><span class="unseen">${stateLabel(node)}</span>`
+      ? html`${node.state && html`<${Icon} state=${node.state} />`}${isMessage(node) && node.kind !== "event" && html`<span class="muted">${node.kind}</span>`}
+          <b>${node.label}</b><span class="unseen">${stateLabel(node)}</span>`
       : html`<b>${node.label}</b>
           ${node.state ? html`<${NodeState} node=${node} />` : html`<span class="detail">${node.details[0] ?? node.kind}</span>`}
           ${node.meters.map((meter) => html`<${Meter} meter=${meter} live=${live} />`)}`}
@@ -99,8 +106,10 @@ function NodeList({ graph, selected, onSelect }) {
   const nodes = graph.nodes.filter((node) =>
     `${nameOf(node)} ${stateLabel(node) ?? ""}`.toLowerCase().includes(filter.trim().toLowerCase()),
   );
+  // A quorum must not be hidden behind its hundreds of members.
+  if (nodes.length > 3 * MANY) nodes.sort((a, b) => b.meters.length - a.meters.length);
   return html`
-    ${graph.nodes.length > 12 && html`<div class="padded ruled">
+    ${graph.nodes.length > MANY && html`<div class="padded ruled">
       <input type="search" aria-label="Filter by name or state" placeholder="Filter by name or state"
         value=${filter} onInput=${(event) => setFilter(event.target.value)} />
     </div>`}

@@ -13,7 +13,9 @@ export function Inspector({ graph, id, onClose, children }) {
   const node = graph.nodes.find((candidate) => candidate.id === id);
   useEffect(() => void own.current?.scrollIntoView({ block: "nearest" }), [id]);
   if (!node) return null;
-  const members = graph.edges.filter(({ target, kind }) => target === id && ["requires", "member"].includes(kind));
+  const sources = (...kinds) =>
+    graph.edges.filter(({ target, kind }) => target === id && kinds.includes(kind)).map((edge) => edge.source);
+  const members = sources("requires", "member");
   return html`<div class="inspector" ref=${own} role="region" aria-label="Selected item" aria-live="polite">
     <header>
       <h3>${node.label}</h3>
@@ -22,9 +24,10 @@ export function Inspector({ graph, id, onClose, children }) {
     </header>
     <${Facts} facts=${[
       ["Kind", node.kind + (node.companion ? ", companion" : "")],
+      ["Trigger", sources("trigger").join(", ").replace(/^event:/, "")],
       ["Details", node.details.join(" · ")],
       ...node.meters.map((meter) => ["Quorum", rule(meter)]),
-      ["Members", members.length <= 20 && members.map((edge) => edge.source).join(", ")],
+      ["Members", members.length <= 20 && members.join(", ")],
       ["Runs", runsOf(node)],
       ["Error", node.error],
     ]} />

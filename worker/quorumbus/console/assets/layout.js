@@ -4,6 +4,7 @@ import { Graph, layout } from "./vendor/dagre.js";
 const WIDTH = 200;
 const CHIP = { width: 150, height: 24, gap: 4, margin: 8 };
 const PACKED_FROM = 9;
+const THINNED_FROM = 40;
 const MOST_BOXES = 500;
 const MESSAGES = ["event", "signal", "channel"];
 
@@ -11,7 +12,8 @@ export const isMessage = (node) => MESSAGES.includes(node.kind);
 export const heightOf = (node) => (isMessage(node) ? 32 : 50 + 30 * node.meters.length);
 
 // Null if it is too large to read, or to lay out while someone waits.
-export function place(graph) {
+export function place(whole) {
+  const graph = whole.nodes.length < THINNED_FROM ? whole : thinned(whole);
   const boxes = boxesOf(graph);
   const boxOf = new Map(boxes.flatMap((box, index) => box.nodes.map((node) => [node.id, `box${index}`])));
   const edges = new Map(graph.edges.map((edge) => [`${boxOf.get(edge.source)} ${boxOf.get(edge.target)}`, edge]));
@@ -35,6 +37,11 @@ export function place(graph) {
     const { x, y, width, height } = drawing.node(id);
     return { left: x - width / 2, top: y - height / 2, width, height };
   };
+  const columns = new Map();
+  boxes.forEach(({ width }, index) => {
+    const { x } = drawing.node(`box${index}`);
+    columns.set(x, Math.max(columns.get(x) ?? 0, width));
+  });
   const { width, height } = drawing.graph();
   return {
     width,
@@ -47,9 +54,18 @@ export function place(graph) {
     edges: [...edges].map(([ends, edge]) => {
       const [source, target] = ends.split(" ");
       const { points, x, y } = drawing.edge(source, target);
-      return { ...edge, x, y, path: curve(frame(source), points, frame(target)) };
+      return { ...edge, x, y, path: curve(frame(source), points, frame(target), columns) };
     }),
   };
+}
+
+// An event's edge to a binding is left out where the same event leads there through one of its members.
+function thinned(graph) {
+  const into = Map.groupBy(graph.edges, (edge) => edge.target);
+  const leadsTo = (source, target) => into.get(target)?.some((edge) => edge.source === source);
+  const isImplied = ({ kind, source, target, label }) =>
+    kind === "trigger" && !label && into.get(target).some((edge) => edge.kind === "requires" && leadsTo(source, edge.source));
+  return { ...graph, edges: graph.edges.filter((edge) => !isImplied(edge)) };
 }
 
 function boxesOf({ nodes, edges }) {
@@ -79,12 +95,12 @@ function seats({ nodes, columns }, frame) {
 }
 
 // Leaves a box on its right and enters on the left, running level wherever it passes a column of others.
-function curve(from, points, to) {
+function curve(from, points, to, columns) {
   const isForward = to.left > from.left;
   const side = (box, isRight) => ({ x: box.left + (isRight ? box.width : 0), y: box.top + box.height / 2 });
-  const reach = (isForward ? WIDTH : -WIDTH) / 2;
-  const passed = points.slice(1, -1).filter((_, index) => index % 2);
-  const level = passed.flatMap(({ x, y }) => [{ x: x - reach, y }, { x: x + reach, y }]);
+  const reach = (x) => columns.get(x) / (isForward ? 2 : -2);
+  const passed = points.slice(1, -1).filter(({ x }) => columns.has(x));
+  const level = passed.flatMap(({ x, y }) => [{ x: x - reach(x), y }, { x: x + reach(x), y }]);
   const [first, ...rest] = [side(from, isForward), ...level, side(to, !isForward)];
   const bend = (point, index) => {
     const last = rest[index - 1] ?? first;

@@ -37,7 +37,7 @@ function Console() {
   const [, page, search] = address.match(/^#?\/?([^?]*)\??(.*)$/);
   const query = Object.fromEntries(new URLSearchParams(search));
   const [Page, section] = PAGES.get(page || "cases") ?? [NoPage];
-  const place = JSON.stringify([page, query.key && query.definition, query.key, query.cursor]);
+  const place = JSON.stringify(page === "case" ? query : [page, query.cursor]);
 
   useEffect(() => {
     addEventListener("hashchange", () => setAddress(location.hash));

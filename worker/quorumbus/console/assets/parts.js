@@ -62,7 +62,7 @@ export const Icon = ({ state }) =>
 
 export const State = ({ state, reason, label }) =>
   html`<span class="state ${toneOf(state)}">
-    <${Icon} state=${state} />${label ?? word(state)}${reason && html`<span class="reason">${reason}</span>`}
+    <${Icon} state=${state} />${label ?? word(state)}${reason && reason !== "rejected" && html`<span class="reason">${reason}</span>`}
   </span>`;
 
 // Seats fill from the left as members complete, and are struck from the right as they are lost.
@@ -73,7 +73,7 @@ export function Meter({ meter, live = true }) {
   const reading = `${number(completed)} in${lost ? `, ${number(lost)} lost` : ""}`;
   const whole = live && of ? `${label}: ${reading}${verdict ? `, ${verdict}` : ""}` : label;
   const share = (count) => `${(100 * count) / of}%`;
-  return html`<span class="meter" role="img" aria-label=${whole} title=${whole}>
+  return html`<span class="meter ${verdict}" role="img" aria-label=${whole} title=${whole}>
     <span class="reading"><b>${label}</b>${live && of > 0 && html`<span>${reading}</span>`}</span>
     <span class="bar">
       ${of > 0 && html`

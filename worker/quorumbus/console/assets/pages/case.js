@@ -1,5 +1,5 @@
 import { caseLink, link, useLive } from "../api.js";
-import { Ballot, ballotKey, useVoter } from "../ballot.js";
+import { Ballots, useVoter } from "../ballot.js";
 import { PlanPanel } from "../graph.js";
 import { Inspector } from "../inspector.js";
 import { Elapsed, Facts, Json, Loaded, Panel, Relative, Some, State } from "../parts.js";
@@ -31,9 +31,7 @@ export function CasePage({ query: { definition, key }, session }) {
         <//>
         ${approvals.length > 0 && html`
           <${Panel} title="Votes" tools=${session.choosesVoter && html`<div class="filters inline">${fields}</div>`}>
-            <ul class="rows">${approvals.map((approval) => html`
-              <${Ballot} key=${ballotKey(approval)} approval=${approval} chosen=${session.choosesVoter ? voter : null} inCase />`)}
-            </ul>
+            <${Ballots} approvals=${approvals} chosen=${session.choosesVoter ? voter : null} inCase />
             <${Omitted} count=${approvalsOmitted} />
           <//>`}
         <div class="columns">

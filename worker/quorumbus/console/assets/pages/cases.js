@@ -13,9 +13,9 @@ const AGES = [
 
 export function CasesPage({ query }) {
   useTitle("Cases");
-  const { definition = "", state = "", age = "", order = "", cursor } = query;
+  const { definition = "", state = "", age = "", order = "", key = "", cursor } = query;
   const bound = age ? Object.fromEntries([age.split(" ")]) : {};
-  const page = useLive("cases", { definition, state, cursor, oldest_first: order === "oldest", ...bound });
+  const page = useLive("cases", { definition, state, key, cursor, oldest_first: order === "oldest", ...bound });
   const counts = useLive("counts", bound).data?.definitions;
   const names = Object.keys(counts ?? {}).sort();
   const filtered = (change) => ({ ...query, cursor: null, ...change });
@@ -24,11 +24,10 @@ export function CasesPage({ query }) {
       .flatMap(([name, found]) => (!definition || name === definition ? Object.entries(found) : []))
       .filter(([status]) => !tab || status === tab || (tab === "RUNNING" && OPEN.includes(status)))
       .reduce((sum, [, cases]) => sum + cases, 0);
-  const only = definition || (names.length === 1 ? names[0] : "");
 
-  function open(event) {
+  function find(event) {
     event.preventDefault();
-    go("case", { definition: only, key: event.target.elements.key.value });
+    go("cases", filtered({ key: new FormData(event.currentTarget.closest("form")).get("key").trim() }));
   }
 
   return html`
@@ -40,9 +39,9 @@ export function CasesPage({ query }) {
         <${Select} label="Age" value=${age} options=${AGES} onChange=${(value) => go("cases", filtered({ age: value }))} />
         <${Select} label="Order" value=${order} options=${[["", "Newest first"], ["oldest", "Oldest first"]]}
           onChange=${(value) => go("cases", filtered({ order: value }))} />
-        <form onSubmit=${open}>
-          <label class="field"><span>Open by key</span>
-            <input name="key" required disabled=${!only} placeholder=${only ? "Key, then Enter" : "Choose a definition"} />
+        <form onSubmit=${find}>
+          <label class="field"><span>Key</span>
+            <input name="key" type="search" defaultValue=${key} placeholder="The whole key" onChange=${find} />
           </label>
         </form>
       </div>
@@ -58,7 +57,7 @@ export function CasesPage({ query }) {
       <div class="panel">
         ${cases.length
           ? html`<${Table} cases=${cases} />`
-          : definition || state || age || cursor
+          : definition || state || age || key || cursor
             ? html`<${Empty} title="No case matches"><a href=${link("cases")}>Show all cases</a><//>`
             : html`<${Empty} title="No cases yet">A case starts with its first event. <a href=${link("send")}>Send one</a>.<//>`}
       </div>

@@ -27,6 +27,21 @@ export function DiffPage({ query }) {
     <//>`;
 }
 
+// In a long list, each run of members that the other version also has is only counted.
+function brief(text, other) {
+  if (text === null) return "none";
+  const [own, others] = [text, other ?? ""].map((list) => list.match(/^\[(".*")\]$/)?.[1].split(/(?<="),(?=")/) ?? []);
+  const [mine, shared] = [new Set(own), new Set(others)];
+  const isReordered = own.every((member) => shared.has(member)) && others.every((member) => mine.has(member));
+  if (own.length < 8 || isReordered) return text;
+  const runs = [];
+  for (const member of own) {
+    if (!shared.has(member)) runs.push(member);
+    else runs.push(typeof runs.at(-1) === "number" ? runs.pop() + 1 : 1);
+  }
+  return `[${runs.map((run) => (typeof run === "number" ? `…${run} the same…` : run)).join(", ")}]`;
+}
+
 const Changes = ({ changes }) => html`<${Panel} title=${plural(changes.length, "change")}>
   ${!changes.length && html`<${Empty} title="These versions say the same" />`}
   <${Some} of=${changes} first=${8}>${(shown) => html`<ul class="rows">
@@ -35,9 +50,9 @@ const Changes = ({ changes }) => html`<${Panel} title=${plural(changes.length, "
       <span><b>${name}</b> <span class="muted">${kind}</span></span>
       <div>${differences.map(({ field, before, after }) => html`<p>
         <span class="muted">${field} </span>
-        ${change !== "added" && html`<del>${before ?? "none"}</del>`}
+        ${change !== "added" && html`<del>${brief(before, after)}</del>`}
         ${change === "changed" && " → "}
-        ${change !== "removed" && html`<ins>${after ?? "none"}</ins>`}
+        ${change !== "removed" && html`<ins>${brief(after, before)}</ins>`}
       </p>`)}</div>
     </li>`)}
   </ul>`}<//>

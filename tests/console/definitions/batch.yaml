@@ -1,0 +1,4 @@
+name: batch
+spec:
+  bindings:
+    - {name: first-leg, on: {cloudEvent: batch.opened}, subCase: {name: leg}}

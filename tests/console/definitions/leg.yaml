@@ -1,0 +1,3 @@
+name: leg
+steps:
+  - {step: clear, fail: the leg was not cleared}
