@@ -69,7 +69,7 @@ services:
       QUORUMBUS_START_FROM: earliest
     deploy:
       replicas: 2
-    stop_grace_period: 30s  # longer than the worker's 20s drain
+    stop_grace_period: 12s  # the worker's 2s drain, and time to hand its partitions over
     healthcheck:
       test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:9464/readyz')"]
       interval: 5s

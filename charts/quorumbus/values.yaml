@@ -49,7 +49,7 @@ redis:
 worker:
   replicas: 2  # unless KEDA sets it
   port: 9464  # /healthz, /readyz and /metrics
-  drainSeconds: 20
+  drainSeconds: 2
   logFormat: json
   resources:
     requests: {cpu: 500m, memory: 256Mi}

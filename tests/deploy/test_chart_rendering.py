@@ -41,7 +41,7 @@ def test_every_value_reaches_the_worker():
     assert worker_env(EVERY_OPTION) == {
         "A": "1",
         "QUORUMBUS_DEFINITIONS": "/etc/quorumbus/definitions",
-        "QUORUMBUS_DRAIN_TIMEOUT": "20s",
+        "QUORUMBUS_DRAIN_TIMEOUT": "2s",
         "QUORUMBUS_HTTP": "0.0.0.0:9464",
         "QUORUMBUS_KAFKA": "kafka:9092",
         "QUORUMBUS_KAFKA_CA_FILE": "/etc/quorumbus/kafka/ca.crt",

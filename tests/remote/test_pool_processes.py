@@ -17,7 +17,7 @@ WORK = """
 import asyncio, os
 
 async def work(task):
-    print("ran", task.key, flush=True)
+    print(f"ran {task.key}", flush=True)
     while task.key.startswith("slow") and not os.path.exists("go"):
         await asyncio.sleep(0.02)
     if task.key == "bad":

@@ -105,6 +105,7 @@ async def test_a_broker_that_takes_no_writes_makes_it_unready_only(worker, monke
 
 async def test_a_halted_partition_makes_it_unready_only(worker):
     health = WorkerHealth(worker, stuck_seconds=0)
+    await worker.owner.partitions[0].catch_up()
     await worker.backend.redis.delete(worker.backend.store(0).keys.partition)
     worker.owner.partitions[0].flush(always=True)
     await until(lambda: metric(health, "partition_halted"))
@@ -113,8 +114,7 @@ async def test_a_halted_partition_makes_it_unready_only(worker):
 
 
 async def test_a_timer_that_does_not_fire_is_late(worker, monkeypatch):
-    monkeypatch.setattr(worker.owner.partitions[0], "move_horizon", lambda _: None)
-    await asyncio.sleep(0.05)
+    monkeypatch.setattr("quorumbus.runtime.horizon.Horizon._mark", forever)
     await Client.on(worker.backend.bus).publish(event("hang", "K"))
     assert await until(lambda: metric(WorkerHealth(worker), "timer_lateness_seconds")) > 0
 

@@ -99,8 +99,8 @@ def test_a_port_in_use_is_one_line(worker, log_format):
 def test_an_app_that_fails_on_import_is_one_json_line(worker, tmp_path):
     (tmp_path / "app.py").write_text("raise OSError('no disk')")
     process = worker(log_format="json").start(wait=False)
-    assert process.wait() == 1
-    assert json.loads(process.log)["exception"].endswith("OSError: no disk")
+    assert process.wait() == 2
+    assert json.loads(process.log)["message"].endswith("OSError: no disk")
 
 
 def test_sigterm_while_it_starts_exits_0(worker, tmp_path):
@@ -111,6 +111,15 @@ def test_sigterm_while_it_starts_exits_0(worker, tmp_path):
         assert process.get("/readyz") == (503, "starting\n")
     finally:
         assert process.stop() == 0
+
+
+def test_sigterm_ends_a_process_whose_event_loop_is_blocked(worker, publish, tmp_path):
+    (tmp_path / "demo.yaml").write_text("bindings: [{name: only, on: {cloudEvent: go}, capability: far}]")
+    with worker(drain_timeout="1ms") as process:
+        publish(event("go", "blocks"))
+        wait_until(lambda: "blocking" in process.log, "the handler")
+        assert process.stop() == 0
+    assert "a handler will not stop" in process.log
 
 
 def test_one_trace_runs_from_the_event_through_a_pool_to_the_end(worker, publish, kafka, prefix, tmp_path):

@@ -30,6 +30,9 @@ def near(task):
 
 @app.capability("far")
 async def far(task):
+    if task.key == "blocks":
+        print("blocking", flush=True)
+        time.sleep(600)
     return {}
 """
 

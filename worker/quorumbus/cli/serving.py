@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("quorumbus")
 _SIGNALS = (signal.SIGTERM, signal.SIGINT)
+_LEAVING_SECONDS = 8  # after the drain; the chart and the compose file allow 10
 
 
 def _address(_: click.Context, __: click.Parameter, text: str | None) -> tuple[str, int] | None:
@@ -104,30 +105,50 @@ class Serving:
                     app.use_files(self.definitions)
                 app.load(warn=log.warning)
                 stack.enter_context(tracing.exporting())
-                try:
-                    yield app
-                finally:
-                    for number in _SIGNALS:
-                        signal.signal(number, signal.SIG_IGN)  # it is leaving already
-        except (DefinitionError, SetupError, ServerError) as error:
-            if self.log_format == "text":
+                yield app
+        except Exception as error:
+            is_explained = isinstance(error, DefinitionError | SetupError | ServerError)
+            if is_explained and self.log_format == "text" and not _has_stuck_threads():
                 raise
-            log.critical("%s", error)
-            sys.exit(1 if isinstance(error, ServerError) else 2)
+            log.critical("%s", error, exc_info=not is_explained)
+            status = 2 if isinstance(error, DefinitionError | SetupError) else 1
+            leave_stuck_threads(status)
+            sys.exit(status)
         leave_stuck_threads()
 
+    def settle_in(self, stop: Callable[[], None]) -> None:
+        """From here on a signal stops it in good order, or at last without, which loses nothing either."""
+        loop = asyncio.get_running_loop()
+        last_resort = threading.Timer(self.drain_timeout / 1000 + _LEAVING_SECONDS, _give_up)
+        last_resort.daemon = True
 
-def leave_stuck_threads() -> None:
+        def on_signal(*_: object) -> None:  # not the loop's own, since a handler may be blocking that
+            for number in _SIGNALS:
+                signal.signal(number, lambda *_: None)
+            last_resort.start()
+            if not loop.is_closed():
+                loop.call_soon_threadsafe(stop)
+
+        for number in _SIGNALS:
+            signal.signal(number, on_signal)
+        # Cases hold no reference cycles, so frequent collections would only walk the cache for nothing.
+        gc.freeze()
+        gc.set_threshold(100_000, 20, 20)
+
+
+def leave_stuck_threads(status: int = 0) -> None:
     """A handler that is stuck on a thread must not keep the process alive."""
-    if any(not thread.daemon and thread is not threading.main_thread() for thread in threading.enumerate()):
+    if _has_stuck_threads():
         sys.stdout.flush()
-        os._exit(0)
+        os._exit(status)
 
 
-def settle_in(stop: Callable[[], None]) -> None:
-    """From here on a signal stops it in good order."""
-    for number in _SIGNALS:
-        asyncio.get_running_loop().add_signal_handler(number, stop)
-    # Cases hold no reference cycles, so frequent collections would only walk the cache for nothing.
-    gc.freeze()
-    gc.set_threshold(100_000, 20, 20)
+def _has_stuck_threads() -> bool:
+    return any(
+        not thread.daemon and thread is not threading.main_thread() for thread in threading.enumerate()
+    )
+
+
+def _give_up() -> None:
+    log.warning("leaving now: a handler will not stop, or a server does not answer")
+    os._exit(0)

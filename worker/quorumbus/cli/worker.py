@@ -4,7 +4,7 @@ import click
 
 from quorumbus.app import App
 from quorumbus.cli.connecting import Servers, option, run, server_options
-from quorumbus.cli.serving import Serving, comma_separated, serving_options, settle_in
+from quorumbus.cli.serving import Serving, comma_separated, serving_options
 from quorumbus.runtime.worker import Worker, WorkerSettings
 from quorumbus.store.fitness import require_durable
 
@@ -44,5 +44,5 @@ async def _serve(app: App, servers: Servers, settings: WorkerSettings, serving: 
             from quorumbus.runtime.health import WorkerHealth
 
             serving.probes.watch(WorkerHealth(worker))
-        settle_in(worker.stop)
+        serving.settle_in(worker.stop)
         await worker.run()

@@ -38,11 +38,18 @@ class Pool:
 
     @classmethod
     def of(
-        cls, app: App, bus: Bus, prefix: str, names: Sequence[str] = (), drain_seconds: float = 2.0
+        cls,
+        app: App,
+        bus: Bus,
+        prefix: str,
+        names: Sequence[str] = (),
+        drain_seconds: float = 2.0,
+        concurrency: int | None = None,
     ) -> "Pool":
         """For `names`, or else for each remote capability that the app has a handler for."""
         served = served_by(app, names)
-        return cls(bus, prefix, {name: app.handlers[name] for name in served}, served, drain_seconds)
+        caps = {name: concurrency or own for name, own in served.items()}
+        return cls(bus, prefix, {name: app.handlers[name] for name in served}, caps, drain_seconds)
 
     @property
     def is_ready(self) -> bool:
