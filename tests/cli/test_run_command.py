@@ -90,6 +90,13 @@ def test_commands_and_votes_take_effect_in_the_order_of_the_file(folder):
     assert "1 of the events matched no trigger" in result.stderr
 
 
+def test_a_vote_after_the_decision_does_not_let_the_next_task_expire(folder):
+    definition = "bindings: [{name: ask, on: {cloudEvent: go}, humanTask: {title: Ask, expiresIn: 20s}}]"
+    votes = [Vote("d", key, "ask", voter, "approve") for key, voter in ("K1", "K2", "L1")]
+    result = quorumbus(*write(folder, definition, event("go"), event("go", "L"), *votes))
+    assert states(result)["L"] == "COMPLETED" and "e.jsonl:4: dead letter" in result.stderr
+
+
 def test_a_ticking_case_does_not_keep_it_running(folder):
     definition = """
     bindings:

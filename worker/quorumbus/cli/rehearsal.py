@@ -102,7 +102,7 @@ class Rehearsal:
         if isinstance(message, inputs.Vote):
             with suppress(NotFound):
                 ballot = (await self._queries.case(*address)).case.ballots.get(message.item)
-                if ballot and not ballot.notice.verdict:
+                if ballot and not (ballot.notice.verdict and await self._is_working()):
                     return True
             return await self._is_quiet()
         if isinstance(message, inputs.Retry):
@@ -118,11 +118,15 @@ class Rehearsal:
         routed = all(worker.router.routed.get(place, 0) >= ends[place] for place in sources)
         return routed and partition.read_offset >= ends[inbox] and partition.is_idle
 
+    async def _is_working(self) -> bool:
+        """Whether a handler runs whose answer is still wanted."""
+        return bool(self._worker.owner.partitions[0].calls.launched) or not await self._pool.is_idle()
+
     async def _is_quiet(self) -> bool:
-        """No handler is wanted and no timer is near. It holds only if no turn was taken while it looked."""
+        """No handler runs and no timer is near. It holds only if no turn was taken while it looked."""
         partition = self._worker.owner.partitions[0]
         commits = partition.commits
-        if partition.calls.launched or not await self._pool.is_idle() or not await self._is_drained():
+        if await self._is_working() or not await self._is_drained():
             return False
         timers = await self._backend.store(0).earliest_timers(1)
         await self._show_news()
