@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from desk import HERE, PASSWORD, Desk
 from quorumbus.console.users import User, user_line
@@ -5,11 +7,16 @@ from quorumbus.console.users import User, user_line
 
 @pytest.fixture(scope="session")
 def dev(tmp_path_factory):
-    """`quorumbus dev` with no users, which also knows an earlier version of the trade."""
+    """`quorumbus dev` with no users, which also knows an earlier trade and a definition with 200 members."""
     folder = tmp_path_factory.mktemp("dev")
     earlier = (HERE / "definitions/trade.yaml").read_text().replace("atLeast: 2", "atLeast: 3")
     (folder / "trade.yaml").write_text(earlier.replace('version: "2"', 'version: "1"'))
-    with Desk("dev", "desk_app:app", "--compare", folder / "trade.yaml", folder=folder) as desk:
+    members = [{"name": f"quote-{number}", "on": {"cloudEvent": "quote"}} for number in range(200)]
+    requires = {"bindings": [member["name"] for member in members], "atLeast": 150}
+    steps = [{"step": "publish", "action": "look-up", "signal": "done"}]
+    fix = {"name": "fix", "on": {"cloudEvent": "quote"}, "requires": requires, "steps": steps}
+    (folder / "wide.json").write_text(json.dumps({"bindings": [*members, fix]}))
+    with Desk("dev", "desk_app:app", "--compare", folder, folder=folder) as desk:
         yield desk
 
 

@@ -1,13 +1,17 @@
-"""Paging over the indexes, on the embedded Redis and a real one."""
+"""The indexes and their pages, on the embedded Redis and a real one."""
 
+import asyncio
 import random
 from contextlib import aclosing
 
 import pytest
+from desk import event
 from desk_app import app
 from quorumbus import times, values
+from quorumbus.client import Client
 from quorumbus.engine.records import FORMAT, Header
 from quorumbus.runtime.backend import embedded
+from quorumbus.runtime.worker import Worker, WorkerSettings
 from quorumbus.store.connection import connect
 from quorumbus.store.keys import PartitionKeys
 from quorumbus.store.queries import Queries, Selection
@@ -79,3 +83,22 @@ async def test_bounds_are_inclusive_and_only_ended_cases_pass_their_retention(sh
     assert await shelf.keys(since=now - 2, until=now - 2) == ["2"]
     assert +(await shelf.queries.counts(Selection()))["trade"] == {"COMPLETED": 3, "STALLED": 1}
     assert +(await shelf.queries.counts(Selection(until=now - 3)))["trade"] == {"COMPLETED": 1, "STALLED": 1}
+
+
+async def test_a_ballot_leaves_the_index_under_a_later_worker_too():
+    backend = embedded()
+    client, queries = Client.on(backend.bus), Queries(backend.redis, backend.prefix)
+
+    async def awaiting_votes_once(status, count):
+        while (await queries.counts(Selection()))["payment"][status] != count:
+            await asyncio.sleep(0.01)
+        cases, _ = await queries.awaiting_votes(10)
+        return [case.header.key for case in cases]
+
+    async with Worker(app, backend, WorkerSettings(partitions=1)).running():
+        await client.publish(event("batch.opened", "no ballot"))
+        await client.publish(*(event("payment.prepared", key, {"maker": "maker"}) for key in "AB"))
+        assert await awaiting_votes_once("STALLED", 2) == ["A", "B"]
+    async with Worker(app, backend).running():
+        await client.cancel("payment", "A")
+        assert await awaiting_votes_once("CANCELLED", 1) == ["B"]

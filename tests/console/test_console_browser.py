@@ -1,4 +1,5 @@
 import re
+from itertools import combinations
 
 import pytest
 from desk import ACCOUNT, PASSWORD, event
@@ -149,6 +150,23 @@ def test_the_diff_shows_a_changed_threshold(dev, visit):
         node = item(page.get_by_role("region", name=side), "settle-trade")
         expect(node).to_contain_text("Changed")
         expect(node).to_contain_text(needs)
+
+
+def test_two_hundred_members_are_drawn_apart(dev, visit):
+    page = visit(dev, "definitions")
+    page.get_by_role("region", name="wide").locator(".versions a").click()
+    expect(item(page, "fix")).to_contain_text("needs 150 of 200")
+    boxes = page.locator(".node").evaluate_all(
+        "nodes => nodes.map(node => node.getBoundingClientRect().toJSON())"
+    )
+    assert len(boxes) == 204
+    for a, b in combinations(boxes, 2):
+        assert (
+            a["right"] <= b["left"]
+            or b["right"] <= a["left"]
+            or a["bottom"] <= b["top"]
+            or b["bottom"] <= a["top"]
+        )
 
 
 def test_no_page_is_wider_than_a_phone(dev, visit):

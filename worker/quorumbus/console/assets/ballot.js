@@ -5,7 +5,11 @@ import { html, useRef, useState } from "./view.js";
 
 const ballotKey = ({ task, opened }) => JSON.stringify([task.definition, task.key, task.item, opened]);
 
-const names = (text) => text.split(",").map((name) => name.trim()).filter(Boolean);
+const names = (text) =>
+  text
+    .split(",")
+    .map((name) => name.trim())
+    .filter(Boolean);
 const isMap = (value) => Object.getPrototypeOf(value ?? 0) === Object.prototype;
 
 // Under `dev` only. It lasts as long as the tab, and fills every form in it.
@@ -86,20 +90,26 @@ function Ballot({ approval, chosen, onVoted, inCase, isGone }) {
     </div>
     <div class="voting">
       <${Meter} meter=${task.quorum} />
-      ${votes.map((cast) => html`<p>
+      ${votes.map(
+        (cast) => html`<p>
         <${State} state=${cast.outcome === "reject" ? "REJECTED" : "COMPLETED"} label=${`${cast.voter}: ${cast.outcome}`} />
         ${" "}<span class="muted">${asText(cast.data?.note ?? cast.data)}</span>
-      </p>`)}
-      ${refusal
-        ? html`<p class="muted">${refusal}</p>`
-        : html`<input aria-label="Note" placeholder="A note or a JSON object (optional)" value=${note}
+      </p>`,
+      )}
+      ${
+        refusal
+          ? html`<p class="muted">${refusal}</p>`
+          : html`<input aria-label="Note" placeholder="A note or a JSON object (optional)" value=${note}
                 onInput=${(event) => setNote(event.target.value)} />
               <div class="buttons">
-                ${task.outcomes.map((outcome) => html`
+                ${task.outcomes.map(
+                  (outcome) => html`
                   <button class=${outcome === "reject" ? "danger" : "primary"} disabled=${sent.isBusy || isOnItsWay}
-                    onClick=${() => vote(outcome)}>${capital(outcome)}</button>`)}
+                    onClick=${() => vote(outcome)}>${capital(outcome)}</button>`,
+                )}
                 <span class="muted" role="status">${isOnItsWay && "Sent"}</span>
-              </div>`}
+              </div>`
+      }
       ${sent.error && html`<${Problem}>${sent.error}<//>`}
     </div>
   </li>`;

@@ -16,7 +16,9 @@ const pixels = ({ left, top, width, height }) => ({
 const stateLabel = (node) =>
   node.kind === "event" && node.state === "COMPLETED" ? "Arrived" : node.state && word(node.state);
 export const runsOf = (node) =>
-  Object.entries(node.runs).map(([state, count]) => `${number(count)} ${state.toLowerCase()}`).join(", ");
+  Object.entries(node.runs)
+    .map(([state, count]) => `${number(count)} ${state.toLowerCase()}`)
+    .join(", ");
 
 export const NodeState = ({ node }) =>
   node.state && html`<${State} state=${node.state} reason=${node.reason} label=${stateLabel(node)} />`;
@@ -26,23 +28,34 @@ export function PlanPanel({ graph, title = "Plan", selected, onSelect, children 
   const [zoom, setZoom] = useState(1);
   const shape = JSON.stringify([graph.version, graph.nodes.map(heightOf)]);
   const placed = useMemo(() => view === "Graph" && place(graph), [shape, view]);
-  const states = Map.groupBy(graph.nodes.filter((node) => node.state && !isMessage(node)), (node) => node.state);
+  const states = Map.groupBy(
+    graph.nodes.filter((node) => node.state && !isMessage(node)),
+    (node) => node.state,
+  );
   const tools = html`
-    ${graph.nodes.length > MANY && html`<span class="tally">
+    ${
+      graph.nodes.length > MANY &&
+      html`<span class="tally">
       ${[...states].sort().map(([state, { length }]) => html`<${State} state=${state} label=${`${number(length)} ${state.toLowerCase()}`} />`)}
-    </span>`}
-    ${placed && html`<span class="toggle">
+    </span>`
+    }
+    ${
+      placed &&
+      html`<span class="toggle">
       <button aria-label="Zoom out" disabled=${zoom < 0.3} onClick=${() => setZoom(zoom / 1.25)}>−</button>
       <button aria-label="Zoom in" disabled=${zoom > 2} onClick=${() => setZoom(zoom * 1.25)}>+</button>
-    </span>`}
+    </span>`
+    }
     <${Toggle} label="View" value=${view} options=${["Graph", "List"]} onChange=${setView} />`;
   const shared = { graph, selected, onSelect };
   return html`<${Panel} title=${title} tools=${tools}>
-    ${view === "List"
-      ? html`<${NodeList} ...${shared} />`
-      : placed
-        ? html`<${Drawing} ...${shared} placed=${placed} zoom=${zoom} />`
-        : html`<${Empty} title="This plan is too large to draw">The list shows all of it.<//>`}
+    ${
+      view === "List"
+        ? html`<${NodeList} ...${shared} />`
+        : placed
+          ? html`<${Drawing} ...${shared} placed=${placed} zoom=${zoom} />`
+          : html`<${Empty} title="This plan is too large to draw">The list shows all of it.<//>`
+    }
     ${children}
   <//>`;
 }
@@ -72,14 +85,22 @@ function Drawing({ graph, placed, zoom, selected, onSelect }) {
           <marker id="arrow" viewBox="0 0 8 8" refX="8" refY="4" markerWidth="7" markerHeight="7" markerUnits="userSpaceOnUse" orient="auto">
             <path d="M0 0L8 4L0 8z" />
           </marker>
-          ${placed.edges.map(({ kind, path, source, target }) => html`
-            <path class="edge ${kind} ${[source, target].includes(selected) ? "near" : ""}" d=${path} marker-end="url(#arrow)" />`)}
+          ${placed.edges.map(
+            ({ kind, path, source, target }) => html`
+            <path class="edge ${kind} ${[source, target].includes(selected) ? "near" : ""}" d=${path} marker-end="url(#arrow)" />`,
+          )}
         </svg>
-        ${placed.edges.filter((edge) => edge.label).map(({ label, x, y }) => html`
-          <span class="edge-label" title=${label} style=${{ left: `${x}px`, top: `${y}px` }}>${label}</span>`)}
-        ${graph.nodes.map((node) => html`
+        ${placed.edges
+          .filter((edge) => edge.label)
+          .map(
+            ({ label, x, y }) => html`
+          <span class="edge-label" title=${label} style=${{ left: `${x}px`, top: `${y}px` }}>${label}</span>`,
+          )}
+        ${graph.nodes.map(
+          (node) => html`
           <${Node} key=${node.id} node=${node} seat=${placed.nodes.get(node.id)} live=${graph.key !== null}
-            isSelected=${node.id === selected} onSelect=${onSelect} />`)}
+            isSelected=${node.id === selected} onSelect=${onSelect} />`,
+        )}
       </div>
     </div>
   </div>`;
@@ -87,16 +108,24 @@ function Drawing({ graph, placed, zoom, selected, onSelect }) {
 
 function Node({ node, seat, live, isSelected, onSelect }) {
   const isSmall = seat.isChip || isMessage(node);
-  const classes = ["node", toneOf(node.state), isMessage(node) && "message", isSmall && "small", node.companion && "companion"];
+  const classes = [
+    "node",
+    toneOf(node.state),
+    isMessage(node) && "message",
+    isSmall && "small",
+    node.companion && "companion",
+  ];
   return html`<button class=${classes.filter(Boolean).join(" ")} style=${pixels(seat)} data-item=${node.id}
     title=${[node.label, stateLabel(node), ...node.details].filter(Boolean).join("\n")}
     aria-pressed=${isSelected} onClick=${() => onSelect(isSelected ? null : node.id)}>
-    ${isSmall
-      ? html`${node.state && html`<${Icon} state=${node.state} />`}${isMessage(node) && node.kind !== "event" && html`<span class="muted">${node.kind}</span>`}
+    ${
+      isSmall
+        ? html`${node.state && html`<${Icon} state=${node.state} />`}${isMessage(node) && node.kind !== "event" && html`<span class="muted">${node.kind}</span>`}
           <b>${node.label}</b><span class="unseen">${stateLabel(node)}</span>`
-      : html`<b>${node.label}</b>
+        : html`<b>${node.label}</b>
           ${node.state ? html`<${NodeState} node=${node} />` : html`<span class="detail">${node.details[0] ?? node.kind}</span>`}
-          ${node.meters.map((meter) => html`<${Meter} meter=${meter} live=${live} />`)}`}
+          ${node.meters.map((meter) => html`<${Meter} meter=${meter} live=${live} />`)}`
+    }
   </button>`;
 }
 
@@ -109,19 +138,24 @@ function NodeList({ graph, selected, onSelect }) {
   // A quorum must not be hidden behind its hundreds of members.
   if (nodes.length > 3 * MANY) nodes.sort((a, b) => b.meters.length - a.meters.length);
   return html`
-    ${graph.nodes.length > MANY && html`<div class="padded ruled">
+    ${
+      graph.nodes.length > MANY &&
+      html`<div class="padded ruled">
       <input type="search" aria-label="Filter by name or state" placeholder="Filter by name or state"
         value=${filter} onInput=${(event) => setFilter(event.target.value)} />
-    </div>`}
+    </div>`
+    }
     ${!nodes.length && html`<${Empty} title="No item matches" />`}
     <${Some} of=${nodes} first=${15}>${(shown) => html`<ul class="rows items">
-      ${shown.map((node) => html`<li key=${node.id}>
+      ${shown.map(
+        (node) => html`<li key=${node.id}>
         <button class="bare" data-item=${node.id} aria-pressed=${node.id === selected}
           onClick=${() => onSelect(node.id === selected ? null : node.id)}>
           <span class="name"><b>${nameOf(node)}</b> <span class="muted">${node.kind}</span></span>
           <${NodeState} node=${node} />
           ${node.meters.map((meter) => html`<${Meter} meter=${meter} live=${graph.key !== null} />`)}
         </button>
-      </li>`)}
+      </li>`,
+      )}
     </ul>`}<//>`;
 }

@@ -24,7 +24,12 @@ export function Inspector({ graph, id, onClose, children }) {
     </header>
     <${Facts} facts=${[
       ["Kind", node.kind + (node.companion ? ", companion" : "")],
-      ["Trigger", sources("trigger").join(", ").replace(/^event:/, "")],
+      [
+        "Trigger",
+        sources("trigger")
+          .join(", ")
+          .replace(/^event:/, ""),
+      ],
       ["Details", node.details.join(" · ")],
       ...node.meters.map((meter) => ["Quorum", rule(meter)]),
       ["Members", members.length <= 20 && members.join(", ")],

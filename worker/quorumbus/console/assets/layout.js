@@ -64,7 +64,9 @@ function thinned(graph) {
   const into = Map.groupBy(graph.edges, (edge) => edge.target);
   const leadsTo = (source, target) => into.get(target)?.some((edge) => edge.source === source);
   const isImplied = ({ kind, source, target, label }) =>
-    kind === "trigger" && !label && into.get(target).some((edge) => edge.kind === "requires" && leadsTo(source, edge.source));
+    kind === "trigger" &&
+    !label &&
+    into.get(target).some((edge) => edge.kind === "requires" && leadsTo(source, edge.source));
   return { ...graph, edges: graph.edges.filter((edge) => !isImplied(edge)) };
 }
 
@@ -76,7 +78,8 @@ function boxesOf({ nodes, edges }) {
   }
   const likeness = (node) => JSON.stringify([node.cluster, node.meters.length ? node.id : neighbours.get(node.id)]);
   return [...Map.groupBy(nodes, likeness).values()].flatMap((alike) => {
-    if (alike.length < PACKED_FROM) return alike.map((node) => ({ nodes: [node], width: WIDTH, height: heightOf(node) }));
+    if (alike.length < PACKED_FROM)
+      return alike.map((node) => ({ nodes: [node], width: WIDTH, height: heightOf(node) }));
     const columns = Math.min(4, Math.ceil(alike.length / 12));
     const across = (count, size) => count * (size + CHIP.gap) - CHIP.gap + 2 * CHIP.margin;
     const rows = Math.ceil(alike.length / columns);
@@ -100,7 +103,10 @@ function curve(from, points, to, columns) {
   const side = (box, isRight) => ({ x: box.left + (isRight ? box.width : 0), y: box.top + box.height / 2 });
   const reach = (x) => columns.get(x) / (isForward ? 2 : -2);
   const passed = points.slice(1, -1).filter(({ x }) => columns.has(x));
-  const level = passed.flatMap(({ x, y }) => [{ x: x - reach(x), y }, { x: x + reach(x), y }]);
+  const level = passed.flatMap(({ x, y }) => [
+    { x: x - reach(x), y },
+    { x: x + reach(x), y },
+  ]);
   const [first, ...rest] = [side(from, isForward), ...level, side(to, !isForward)];
   const bend = (point, index) => {
     const last = rest[index - 1] ?? first;

@@ -28,7 +28,8 @@ const PAGES = new Map([
   ["send", [SendPage, "send"]],
 ]);
 
-const NoPage = () => html`<${Empty} title="There is no such page">Start from <a href=${link("cases")}>the cases</a>.<//>`;
+const NoPage = () =>
+  html`<${Empty} title="There is no such page">Start from <a href=${link("cases")}>the cases</a>.<//>`;
 
 function Console() {
   const [address, setAddress] = useState(location.hash);
@@ -53,10 +54,12 @@ function Console() {
     <header class="top">
       <a class="brand" href=${link("cases")}><img src="icon.svg" alt="" width="20" height="20" />quorumbus</a>
       <nav aria-label="Sections">
-        ${SECTIONS.map(([name, title]) => html`
+        ${SECTIONS.map(
+          ([name, title]) => html`
           <a href=${link(name)} aria-current=${name === section ? "page" : null}>
             ${title}${name === "approvals" && casesWithBallots > 0 && html`<span class="count">${number(casesWithBallots)}</span>`}
-          </a>`)}
+          </a>`,
+        )}
       </nav>
       <span class="who">
         <span>${embedded ? "dev: nothing is kept" : prefix}</span>

@@ -20,7 +20,12 @@ const LOOKS = {
   REMOVED: ["bad", "M3 8h10"],
   CHANGED: ["warn", "M8 3l5.5 9.5h-11z"],
 };
-const UNITS = [["d", 86400], ["h", 3600], ["m", 60], ["s", 1]];
+const UNITS = [
+  ["d", 86400],
+  ["h", 3600],
+  ["m", 60],
+  ["s", 1],
+];
 
 export const toneOf = (state) => LOOKS[state]?.[0] ?? "plain";
 export const capital = (text) => text[0].toUpperCase() + text.slice(1);
@@ -76,11 +81,14 @@ export function Meter({ meter, live = true }) {
   return html`<span class="meter ${verdict}" role="img" aria-label=${whole} title=${whole}>
     <span class="reading"><b>${label}</b>${live && of > 0 && html`<span>${reading}</span>`}</span>
     <span class="bar">
-      ${of > 0 && html`
+      ${
+        of > 0 &&
+        html`
         <i class="in" style=${{ width: share(completed) }} />
         <i class="lost" style=${{ width: share(lost) }} />
         ${of <= 16 && Array.from({ length: of - 1 }, (_, seat) => html`<i class="gap" style=${{ left: share(seat + 1) }} />`)}
-        <i class="mark" style=${{ left: share(required) }} />`}
+        <i class="mark" style=${{ left: share(required) }} />`
+      }
     </span>
   </span>`;
 }

@@ -24,7 +24,10 @@ export function ApprovalsPage({ query, session }) {
         ${omitted > 0 && ` These cases have ${number(omitted)} more, which show as these close.`}
       <//>`}
     <//>
-    <div role="status">${last && html`<p class="toast">
+    <div role="status">${
+      last &&
+      html`<p class="toast">
       Sent the vote of ${last.voter} to ${last.outcome} <a href=${caseLink(last.task)}>${last.task.key}</a>.
-    </p>`}</div>`;
+    </p>`
+    }</div>`;
 }

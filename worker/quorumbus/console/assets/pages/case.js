@@ -29,11 +29,14 @@ export function CasePage({ query: { definition, key }, session }) {
             <${Data} key=${selected} of=${{ definition, key, item: selected }} revision=${revision} />
           <//>
         <//>
-        ${approvals.length > 0 && html`
+        ${
+          approvals.length > 0 &&
+          html`
           <${Panel} title="Votes" tools=${session.choosesVoter && html`<div class="filters inline">${fields}</div>`}>
             <${Ballots} approvals=${approvals} chosen=${session.choosesVoter ? voter : null} inCase />
             <${Omitted} count=${approvalsOmitted} />
-          <//>`}
+          <//>`
+        }
         <div class="columns">
           ${explanation.open.length > 0 && html`<${Waits} explanation=${explanation} />`}
           <${Timeline} explanation=${explanation} />
@@ -61,8 +64,10 @@ const nameOf = ({ item, run }) => (item ?? "The case") + (run > 1 ? ` (run ${run
 
 const Faults = ({ faults }) => html`<${Panel} title="What failed, and why">
   <${Some} of=${faults} first=${3}>${(shown) => html`<ul class="rows">
-    ${shown.map(({ chain, omitted, count }) => html`<li class="padded"><ol class="chain">
-      ${chain.map((moment, index) => html`<li>
+    ${shown.map(
+      ({ chain, omitted, count }) => html`<li class="padded"><ol class="chain">
+      ${chain.map(
+        (moment, index) => html`<li>
         <span class="tag ${index === chain.length - 1 ? "bad" : ""}">
           ${index === chain.length - 1 ? "First cause" : index ? "Because" : "Effect"}
         </span>
@@ -72,35 +77,45 @@ const Faults = ({ faults }) => html`<${Panel} title="What failed, and why">
           <p>${moment.message}</p>
           ${index === chain.length - 2 && omitted > 0 && html`<p class="muted">${number(omitted)} links are left out.</p>`}
         </div>
-      </li>`)}
-    </ol></li>`)}
+      </li>`,
+      )}
+    </ol></li>`,
+    )}
   </ul>`}<//>
 <//>`;
 
 const Waits = ({ explanation: { open, openOmitted } }) => html`<${Panel} title="Waiting for">
   <${Some} of=${open} first=${6}>${(shown) => html`<ul class="rows">
-    ${shown.map(({ item, state, since, waits, deadline, companion, count }) => html`<li class="padded wait" key=${item}>
+    ${shown.map(
+      ({ item, state, since, waits, deadline, companion, count }) => html`<li class="padded wait" key=${item}>
       <div><b>${item}</b> <${State} state=${state} /> <span class="muted">for <${Elapsed} since=${since} />
         ${count > 1 && `, ${number(count)} runs`}${companion && ", companion"}</span></div>
-      ${waits.map(({ kind, text, names: [definition, key] }) => html`<p>
+      ${waits.map(
+        ({ kind, text, names: [definition, key] }) => html`<p>
         Waits for ${kind === "child" ? html`<a href=${caseLink({ definition, key })}>${text}</a>` : text}
-      </p>`)}
-      ${deadline
-        ? html`<p class="muted">Until ${instant(deadline.at)} (<${Relative} time=${deadline.at} late="overdue" />), by ${deadline.source}</p>`
-        : !companion && html`<p class="muted">No deadline</p>`}
-    </li>`)}
+      </p>`,
+      )}
+      ${
+        deadline
+          ? html`<p class="muted">Until ${instant(deadline.at)} (<${Relative} time=${deadline.at} late="overdue" />), by ${deadline.source}</p>`
+          : !companion && html`<p class="muted">No deadline</p>`
+      }
+    </li>`,
+    )}
   </ul>`}<//>
   <${Omitted} count=${openOmitted} />
 <//>`;
 
 const Timeline = ({ explanation: { timeline, timelineOmitted, started } }) => html`<${Panel} title="Timeline">
   <${Some} of=${timeline} first=${18}>${(shown) => html`<ol class="timeline">
-    ${shown.map((moment) => html`<li>
+    ${shown.map(
+      (moment) => html`<li>
       <time class="muted" datetime=${moment.time} title=${moment.time}>+${span(Date.parse(moment.time) - Date.parse(started))}</time>
       <span>${nameOf(moment)}</span>
       <${State} state=${moment.state} reason=${moment.reason} />
       ${moment.message && html`<p class="muted">${moment.message}</p>`}
-    </li>`)}
+    </li>`,
+    )}
   </ol>`}<//>
   <${Omitted} count=${timelineOmitted} />
 <//>`;

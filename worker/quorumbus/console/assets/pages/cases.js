@@ -37,7 +37,10 @@ export function CasesPage({ query }) {
         <${Select} label="Definition" value=${definition} onChange=${(name) => go("cases", filtered({ definition: name }))}
           options=${[["", "All"], ...names.map((name) => [name, name])]} />
         <${Select} label="Age" value=${age} options=${AGES} onChange=${(value) => go("cases", filtered({ age: value }))} />
-        <${Select} label="Order" value=${order} options=${[["", "Newest first"], ["oldest", "Oldest first"]]}
+        <${Select} label="Order" value=${order} options=${[
+          ["", "Newest first"],
+          ["oldest", "Oldest first"],
+        ]}
           onChange=${(value) => go("cases", filtered({ order: value }))} />
         <form onSubmit=${find}>
           <label class="field"><span>Key</span>
@@ -47,19 +50,23 @@ export function CasesPage({ query }) {
       </div>
     </div>
     <nav class="tiles" aria-label="States">
-      ${TABS.map((tab) => html`
+      ${TABS.map(
+        (tab) => html`
         <a href=${link("cases", filtered({ state: tab }))} aria-current=${tab === state ? "true" : null}>
           <span>${tab && html`<${Icon} state=${tab} />`}${tab ? word(tab) : "All"}</span>
           <b>${counts ? number(count(tab)) : "–"}</b>
-        </a>`)}
+        </a>`,
+      )}
     </nav>
     <${Loaded} from=${page}>${({ cases, next }) => html`
       <div class="panel">
-        ${cases.length
-          ? html`<${Table} cases=${cases} />`
-          : definition || state || age || key || cursor
-            ? html`<${Empty} title="No case matches"><a href=${link("cases")}>Show all cases</a><//>`
-            : html`<${Empty} title="No cases yet">A case starts with its first event. <a href=${link("send")}>Send one</a>.<//>`}
+        ${
+          cases.length
+            ? html`<${Table} cases=${cases} />`
+            : definition || state || age || key || cursor
+              ? html`<${Empty} title="No case matches"><a href=${link("cases")}>Show all cases</a><//>`
+              : html`<${Empty} title="No cases yet">A case starts with its first event. <a href=${link("send")}>Send one</a>.<//>`
+        }
       </div>
       <${Pager} page="cases" query=${query} next=${next}>
         ${cases.length > 0 && counts && `${cases.length} of ${plural(Math.max(count(state), cases.length), "case")}`}
@@ -70,7 +77,8 @@ export function CasesPage({ query }) {
 const Table = ({ cases }) => html`<table class="cases">
   <thead><tr><th>Key</th><th>State</th><th>Definition</th><th>Detail</th><th class="end">Ran for</th><th class="end">Since</th></tr></thead>
   <tbody>
-    ${cases.map((row) => html`<tr key=${`${row.definition}/${row.key}`}>
+    ${cases.map(
+      (row) => html`<tr key=${`${row.definition}/${row.key}`}>
       <td><a href=${caseLink(row)} title=${row.key}>${row.key}</a></td>
       <td><${State} state=${row.status} /></td>
       <td class="muted">${row.definition}</td>
@@ -79,6 +87,7 @@ const Table = ({ cases }) => html`<table class="cases">
         ${row.ended ? span(Date.parse(row.ended) - Date.parse(row.started)) : html`<${Elapsed} since=${row.started} />`}
       </td>
       <td class="end muted"><${Relative} time=${row.ended ?? row.started} /></td>
-    </tr>`)}
+    </tr>`,
+    )}
   </tbody>
 </table>`;

@@ -34,7 +34,10 @@ function Letter({ letter }) {
         ["Position", letter.position],
         ["Came from", `${letter.topic}, partition ${letter.partition}, offset ${letter.offset}`],
         ["Record key", letter.recordKey],
-        ["Case", letter.definition && letter.key && html`<a href=${caseLink(letter)}>${letter.definition} ${letter.key}</a>`],
+        [
+          "Case",
+          letter.definition && letter.key && html`<a href=${caseLink(letter)}>${letter.definition} ${letter.key}</a>`,
+        ],
         ["Size", plural(letter.size, "byte") + (isCut ? ", shown in part" : "")],
       ]} />
       <pre tabindex="0">${[...letter.headers.map(([name, value]) => `${name}: ${value ?? ""}`), "", letter.value].join("\n").trim()}</pre>

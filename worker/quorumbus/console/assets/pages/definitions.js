@@ -13,18 +13,22 @@ export function DefinitionsPage() {
     <div class="heading"><h1>Definitions</h1></div>
     <${Loaded} from=${useLive("definitions", {}, RARELY)}>${({ versions }) => html`
       ${!versions.length && html`<div class="panel"><${Empty} title="Nothing is deployed">A worker deploys its definitions as it starts.<//></div>`}
-      ${[...Map.groupBy(versions, ({ name }) => name)].map(([name, own]) => html`
+      ${[...Map.groupBy(versions, ({ name }) => name)].map(
+        ([name, own]) => html`
         <${Panel} key=${name} title=${name} tools=${html`
           <span class="muted grows">${own[0].title}</span><a href=${link("cases", { definition: name })}>Cases</a>`}>
           <${Some} of=${own} first=${4}>${(shown) => html`<ul class="rows versions">
-            ${shown.map((found, index) => html`<li class="padded">
+            ${shown.map(
+              (found, index) => html`<li class="padded">
               <a class="mono" href=${link("definition", { version: found.version })}>${versionName(found)}</a>
               ${found.current && html`<span class="tag good">Current</span>`}
               <span class="muted grows">${found.current ? "deployed" : "replaced"} <${Relative} time=${found.changed} /></span>
               ${own[index + 1] && html`<a href=${link("diff", { old: own[index + 1].version, new: found.version })}>What changed</a>`}
-            </li>`)}
+            </li>`,
+            )}
           </ul>`}<//>
-        <//>`)}`}
+        <//>`,
+      )}`}
     <//>`;
 }
 

@@ -45,16 +45,20 @@ function brief(text, other) {
 const Changes = ({ changes }) => html`<${Panel} title=${plural(changes.length, "change")}>
   ${!changes.length && html`<${Empty} title="These versions say the same" />`}
   <${Some} of=${changes} first=${8}>${(shown) => html`<ul class="rows">
-    ${shown.map(({ change, kind, name, differences }) => html`<li class="padded change">
+    ${shown.map(
+      ({ change, kind, name, differences }) => html`<li class="padded change">
       <${State} state=${change.toUpperCase()} />
       <span><b>${name}</b> <span class="muted">${kind}</span></span>
-      <div>${differences.map(({ field, before, after }) => html`<p>
+      <div>${differences.map(
+        ({ field, before, after }) => html`<p>
         <span class="muted">${field} </span>
         ${change !== "added" && html`<del>${brief(before, after)}</del>`}
         ${change === "changed" && " → "}
         ${change !== "removed" && html`<ins>${brief(after, before)}</ins>`}
-      </p>`)}</div>
-    </li>`)}
+      </p>`,
+      )}</div>
+    </li>`,
+    )}
   </ul>`}<//>
 <//>`;
 

@@ -32,8 +32,11 @@ export function SendPage({ session: { topics } }) {
   return html`
     <div class="heading"><h1>Send an event</h1></div>
     <form class="panel send" onSubmit=${send}>
-      ${topics.length > 1 && html`<${Select} label="Topic" value=${form.topic} options=${topics.map((name) => [name, name])}
-        onChange=${(topic) => change("topic", topic)} />`}
+      ${
+        topics.length > 1 &&
+        html`<${Select} label="Topic" value=${form.topic} options=${topics.map((name) => [name, name])}
+        onChange=${(topic) => change("topic", topic)} />`
+      }
       <label class="field"><span>Type</span><input required list="types" autocomplete="off" ...${bound("type")} /></label>
       <datalist id="types">
         ${[...new Set(versions.flatMap(({ eventTypes }) => eventTypes))].map((type) => html`<option value=${type} />`)}
