@@ -28,6 +28,14 @@ MODES = ("plain", "reloaded", "late-hops", "repeated-hops")
 START_K = [{"start": {"key": "K"}}]
 
 
+def take_changes(case):
+    """The fields that a commit would write, with their values, and those that it would delete."""
+    fields, lines = case.take_changes()
+    changes = dict(zip(fields, lines.splitlines(), strict=True))
+    deletes = [field for field, text in changes.items() if text == b"null"]
+    return {field: text for field, text in changes.items() if text != b"null"}, deletes
+
+
 def plans_of(definitions):
     """From file stem to YAML text or its value. Commands go to the first."""
     with tempfile.TemporaryDirectory() as folder:
@@ -66,8 +74,8 @@ class CheckedWorld(World):
     def keep(self, case):
         if self.mode in ("reloaded", "repeated-hops"):
             fields = self.stored[case.source, case.header.uid]
-            writes, deletes = case.take_changes()
-            fields.update(zip(writes[::2], writes[1::2], strict=True))
+            writes, deletes = take_changes(case)
+            fields.update(writes)
             for field in deletes:
                 fields.pop(field, None)
             case = Case.load(fields)

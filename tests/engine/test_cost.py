@@ -88,8 +88,8 @@ class MeteredWorld(World):
     written = 0
 
     def keep(self, case):
-        writes, deletes = case.take_changes()
-        self.written += sum(map(len, writes + deletes))
+        fields, lines = case.take_changes()
+        self.written += sum(map(len, fields)) + len(lines)
         super().keep(case)
 
 

@@ -307,3 +307,30 @@ def test_only_bindings_that_fire_each_other_are_stopped(monkeypatch):
 
     writers = [work(f"w{n}", contextWrite={"n": n}) for n in range(9)]
     assert states(play({"bindings": [watchers[0], *writers]}))["case"] == "COMPLETED"
+
+
+@pytest.mark.parametrize(("spared", "called"), [(False, []), (True, ["slow"])])
+def test_a_straggler_that_started_in_the_same_batch_is_not_called_unless_it_is_spared(spared, called):
+    def event(name):
+        return {"name": name, "on": {"cloudEvent": name}}
+
+    either = {"bindings": ["quick", "slow"], "atLeast": 1, "onThresholdReached": "CANCEL"}
+    other = event("other") | {"requires": {"bindings": ["slow"]}} if spared else event("other")
+    world = world_of(work("slow"), event("quick"), event("gate") | {"requires": either}, other)
+    effects, address = Effects(), {"definition": "example", "key": "K", "time": world.now}
+    case = world.engine.apply(None, inputs.Start(id="1", **address), world.now, effects)
+    quick = {"source": "/s", "id": "2", "type": "quick", "subject": "K"}
+    world.engine.apply(case, world.catalog.route(quick, world.now)[0][0], world.now, effects)
+    assert [request.name for request in effects.starts.values()] == called
+
+
+def test_an_event_sent_again_after_the_retention_gives_new_ids_and_the_same_idempotency_key():
+    world = world_of(work("a", on={"cloudEvent": "t"}), retention="1d")
+    keys = set()
+    for _ in range(2):
+        publish(world, "t")
+        keys.add((request := world.started.pop()).idempotency_key)
+        world.answer(request, Answer())
+        world.now += 2 * DAY
+    assert len({event.id for event in world.changes}) == len(world.changes) == 8
+    assert len(keys) == 1

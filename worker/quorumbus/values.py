@@ -21,7 +21,8 @@ def exact_number(text: str) -> float | Decimal:
     return number if repr(number) == text or Decimal(repr(number)) == Decimal(text) else Decimal(text)
 
 
-encode = msgspec.json.Encoder(decimal_format="number").encode
+_encoder = msgspec.json.Encoder(decimal_format="number")
+encode, encode_lines = _encoder.encode, _encoder.encode_lines
 decode = msgspec.json.Decoder(float_hook=exact_number).decode
 _encode_sorted = msgspec.json.Encoder(decimal_format="number", order="sorted").encode
 
@@ -34,7 +35,7 @@ def parse(text: bytes) -> Json:
         raise _too_deep() from None
     except (ValueError, ArithmeticError) as error:
         raise BadValue(f"not valid JSON: {error}") from None
-    if text.count(b"{") + text.count(b"[") > limits.JSON_DEPTH:
+    if len(text) > 2 * limits.JSON_DEPTH and text.count(b"{") + text.count(b"[") > limits.JSON_DEPTH:
         _check_depth(value)
     return value
 
@@ -63,7 +64,9 @@ def canonical(value: Json) -> bytes:
 
 def same(left: Json, right: Json) -> bool:
     """JSON equality: Python alone takes true for 1."""
-    return bool(left == right) and canonical(left) == canonical(right)
+    if left != right:
+        return False
+    return left is right or type(left) is str or canonical(left) == canonical(right)
 
 
 def as_text(value: Json) -> str:

@@ -48,6 +48,15 @@
     ask: [{title: Size of crate, scope: dock, types: [sizing], input: {thing: crate}, expires: "2027-01-04T09:01:00.000Z"}, {}, {}]
     "L:ask": [{}, {verdict: expired}]
 
+- name: listing other outcomes does not take approve away
+  definition:
+    bindings:
+      - {name: ask, on: *start, humanTask: {title: Decide, outcomes: [escalate]}}
+  inputs:
+    - start: {key: K}
+    - {at: 1s, vote: {key: K, item: ask, voter: u1, outcome: approve}}
+  expect: {ask: 0s..1s COMPLETED}
+
 - name: candidates by name or group may vote once, and the maker never
   definition: &four-eyes
     bindings:

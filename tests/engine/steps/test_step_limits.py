@@ -7,7 +7,7 @@ from quorumbus.offline.simulation import Simulation
 from quorumbus.offline.world import World
 
 from tests.engine.steps.step_scenarios import check_nothing_is_left
-from tests.engine.support import plans_of, play, script_of
+from tests.engine.support import plans_of, play, script_of, take_changes
 
 
 def branches(size, **decorators):
@@ -92,8 +92,8 @@ class MeteredWorld(World):
         self.fields, self.written, self.stored, self.most_stored = {}, 0, 0, 0
 
     def keep(self, case):
-        writes, deletes = case.take_changes()
-        for field, text in zip(writes[::2], writes[1::2], strict=True):
+        writes, deletes = take_changes(case)
+        for field, text in writes.items():
             size = len(field) + len(text)
             self.stored += size - self.fields.get(field, 0)
             self.fields[field] = size

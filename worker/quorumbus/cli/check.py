@@ -7,12 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
-import yaml
 
 from quorumbus import values
 from quorumbus.cli.sources import load_plans
 from quorumbus.cli.terminal import safe
-from quorumbus.definition.yaml_writer import _Dumper
+from quorumbus.definition.yaml_writer import dump_yaml
 from quorumbus.errors import SetupError
 
 if TYPE_CHECKING:
@@ -103,9 +102,7 @@ def _write_scripts(report: Report, folder: Path) -> None:
         for finding in report.findings:
             claim = f"It leaves the case {finding.claim.key} {finding.claim.state}."
             heading = f"# {safe(finding.message)}\n# {safe(claim)}\n"
-            body = yaml.dump(
-                finding.script, Dumper=_Dumper, sort_keys=False, default_flow_style=None, width=110
-            )
+            body = dump_yaml(finding.script, compact=True)
             (folder / f"{finding.id}.yaml").write_text(heading + body, encoding="utf-8")
     except OSError as error:
         raise SetupError(f"cannot write scripts to {folder}: {error.strerror}") from None

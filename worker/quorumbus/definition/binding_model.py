@@ -184,7 +184,7 @@ class HumanTask(Electorate):
     output_mapping: Jq | None = None
     """jq over the task's output, giving what is merged into the context."""
     outcomes: list[Text] = []
-    """The answers that complete the task; `approve` by default."""
+    """The answers that complete the task, besides `approve`."""
     scope: Text | None = None
     """Published with the task, for inboxes to route by."""
     scope_expression: Jq | None = None

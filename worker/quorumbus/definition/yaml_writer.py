@@ -44,4 +44,12 @@ _Dumper.add_representer(Decimal, _decimal)
 def to_yaml(definition: Definition) -> str:
     """In the full form, with every key that has its default left out."""
     value = {"name": definition.name} | definition.model_dump(exclude_defaults=True)
-    return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=110)
+    return dump_yaml(value)
+
+
+def dump_yaml(value: object, *, compact: bool = False) -> str:
+    """YAML that reads back equal. `compact` puts each innermost map or list on one line."""
+    style = None if compact else False
+    return yaml.dump(
+        value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=style, width=110
+    )

@@ -44,7 +44,7 @@ def open_human_task(turn: Turn, node: Node, item: Item, spec: HumanTask) -> None
         item.deadline,
         run=item.run,
         title=_text(spec.title, spec.title_expression, context) or item.name,
-        outcomes=list(dict.fromkeys([*(spec.outcomes or [APPROVE]), REJECT])),
+        outcomes=list(dict.fromkeys([*spec.outcomes, APPROVE, REJECT])),
         input=node.input_projection(context) if node.input_projection else None,
         scope=_text(spec.scope, spec.scope_expression, context),
         types=spec.types,

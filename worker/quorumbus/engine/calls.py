@@ -133,6 +133,11 @@ def stop(turn: Turn, call: Call) -> None:
             turn.effects.stops.append(token)
 
 
+def withhold(turn: Turn, call: Call) -> None:
+    """Its cancellation is certain, so a handler that has not been called yet need not be."""
+    turn.effects.starts.pop(token_of(turn.case, call), None)
+
+
 def waiting_for(call: Call) -> str:
     if call.ballot:
         return f"the approval of what {call.capability} proposed"

@@ -1,5 +1,6 @@
 """One case in memory. Every write is noted in `dirty`, so that a commit stores only what changed."""
 
+import re
 from collections import Counter, OrderedDict
 from collections.abc import Iterable, Mapping
 from functools import cached_property
@@ -43,6 +44,13 @@ _DECODERS = {
     prefix: msgspec.json.Decoder(kind, float_hook=values.exact_number).decode
     for prefix, kind in _TYPES.items()
 }
+
+
+_needs_escaping = re.compile(r"[^A-Za-z0-9_.~-]").search
+
+
+def _escaped(text: str) -> str:
+    return quote(text, safe="") if _needs_escaping(text) else text
 
 
 class UnknownFormat(Exception):
@@ -117,7 +125,7 @@ class Case:
         """Inputs that came after a timer which has not been fired yet."""
         self.notes: Table[Any] = self._table("n")
         """Small facts under prefixed names: answers, signals, channels, run counters, step outputs."""
-        self.source = f"/quorumbus/{quote(header.definition, safe='')}/{quote(header.key, safe='')}"
+        self.source = f"/quorumbus/{_escaped(header.definition)}/{_escaped(header.key)}"
 
         self.projected: dict[str, Any] = {}
         """A cache of running bindings' projected inputs."""
@@ -150,8 +158,9 @@ class Case:
         """The (due, order, name) of the earliest timer."""
         heap = self._timer_heap
         while heap:
-            if self.timers.get(heap[0][2]) == heap[0][:2]:
-                return heap[0]
+            first = heap[0]
+            if (armed := self.timers.get(first[2])) and armed[1] == first[1]:
+                return first
             heappop(heap)
         return None
 
@@ -166,17 +175,13 @@ class Case:
             return WORKING
         return WAITING if self.timers or self.calls or header.pending or header.children else STALLED
 
-    def take_changes(self) -> tuple[list[str], list[str]]:
-        """The fields to write, as field, value, field, value..., and the fields to delete."""
-        encode = values.encode
-        writes, deletes = [HEADER, encode(self.header).decode()], []
-        for field, value in self.dirty.items():
-            if value is None:
-                deletes.append(field)
-            else:
-                writes += (field, encode(value).decode())
-        self.dirty.clear()
-        return writes, deletes
+    def take_changes(self) -> tuple[list[str], bytes]:
+        """The fields that changed, and a line of JSON for each: `null` if it is to be deleted."""
+        dirty = self.dirty
+        dirty[HEADER] = self.header
+        changes = list(dirty), values.encode_lines(dirty.values())
+        dirty.clear()
+        return changes
 
     @classmethod
     def load(cls, fields: Mapping[str, str | bytes]) -> "Case":

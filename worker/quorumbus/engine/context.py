@@ -20,7 +20,17 @@ class MergeConflict(Exception):
 
 
 class Context:
-    __slots__ = ("_dirty", "_errors", "_header", "_holders", "_past", "_values", "_versions", "_view")
+    __slots__ = (
+        "_dirty",
+        "_errors",
+        "_header",
+        "_holders",
+        "_last_held",
+        "_past",
+        "_values",
+        "_versions",
+        "_view",
+    )
 
     def __init__(self, header: Header, dirty: dict[str, Any]) -> None:
         self._header = header
@@ -30,6 +40,8 @@ class Context:
         self._versions: dict[str, int] = {}
         self._past: dict[str, PastEntry] = {}
         self._holders: dict[int, int] = {}
+        self._last_held = 0
+        """The newest version that is held, or 0."""
         self._view: JsonObject | None = None
 
     def view(self) -> JsonObject:
@@ -60,13 +72,19 @@ class Context:
         if version is None:
             version = self._header.context_version
         self._holders[version] = self._holders.get(version, 0) + 1
+        if version > self._last_held:
+            self._last_held = version
         return version
 
     def release(self, version: int) -> None:
-        remaining = self._holders.pop(version) - 1
-        if remaining:
-            self._holders[version] = remaining
-        elif self._past and len(self._past) > 2 * len(self._holders):
+        holders = self._holders
+        if holders[version] > 1:
+            holders[version] -= 1
+            return
+        del holders[version]
+        if version == self._last_held:
+            self._last_held = next(reversed(holders), 0)  # they are in the order of their versions
+        if self._past and len(self._past) > 2 * len(holders):
             self._forget_unheld()
 
     def write(self, key: str, value: Json) -> bool:
@@ -102,7 +120,7 @@ class Context:
             else:
                 (self._values if field[0] == _VALUE else self._errors)[field[1:]] = entry.value
                 self._versions[field] = entry.version
-        for version in held:
+        for version in sorted(held):
             self.hold(version)
 
     def _write(self, prefix: str, part: JsonObject, key: str, value: Json) -> bool:
@@ -112,7 +130,7 @@ class Context:
             if values.same(part[key], value):
                 return False
             written = self._versions[field]
-            if any(held >= written for held in reversed(self._holders)):
+            if written <= self._last_held:
                 name = f"{_PAST}{written}"
                 self._past[name] = self._dirty[name] = PastEntry(field, written, version, part[key])
             del part[key]  # jq can see the order of keys, so it must be the one that `restore` gives

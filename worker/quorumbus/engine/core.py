@@ -133,14 +133,16 @@ class Engine:
         if message.origin and inputs.STARTS_NO_CASE in message.origin.headers:
             raise Refused("it is a replay for a case that is no longer remembered, so starts no case")
         first = "\0".join((plan.name, message.key, message.source, message.id))
-        uid = blake2b(first.encode(), digest_size=10).hexdigest()
+        seed = blake2b(first.encode(), digest_size=10).hexdigest()
+        # The same event may start a case again after its retention, and must not repeat that one's ids.
+        uid = blake2b(f"{seed}{now}".encode(), digest_size=10).hexdigest()
         header = Header(
             FORMAT,
             plan.name,
             plan.version,
             message.key,
             uid,
-            parent.seed if parent else uid,
+            parent.seed if parent else seed,
             now,
             plan.participants,
         )

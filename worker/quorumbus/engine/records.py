@@ -1,4 +1,4 @@
-"""The parts of a case as they are stored: JSON arrays, so only ever add fields at the end, with defaults."""
+"""The parts of a case as they are stored. A field may only be added: at the end, with a default."""
 
 from typing import Any
 
@@ -11,8 +11,32 @@ from quorumbus.events.outgoing import CastVote, HumanTaskNotice, Proposal
 FORMAT = 1
 
 
-class Record(Struct, array_like=True, omit_defaults=True, gc=False):
-    pass
+# Every case stores these several times over.
+_SHORT_NAMES = {
+    "name": "n",
+    "state": "s",
+    "run": "r",
+    "fired": "f",
+    "change": "c",
+    "begun": "b",
+    "started": "t",
+    "snapshot": "v",
+    "call": "k",
+    "ended": "e",
+    "output": "o",
+    "owner": "w",
+    "capability": "y",
+    "identity": "d",
+    "in_flight": "i",
+}
+
+
+class Row(Struct, array_like=True, gc=False):
+    """A JSON array, for what has few fields or uses most of them."""
+
+
+class Record(Struct, omit_defaults=True, rename=_SHORT_NAMES, gc=False):
+    """A JSON object without its defaults."""
 
 
 class Verdict(Record):
@@ -34,7 +58,7 @@ class Verdict(Record):
     """Items that could start, but that the cascade may be about to cancel."""
 
 
-class Header(Record):
+class Header(Row):
     format: int
     definition: str
     version: str
@@ -109,7 +133,7 @@ class Item(Record):
         return self.run - self.retries
 
 
-class Tally(Record):
+class Tally(Row):
     needed: int
     size: int
     completed: int = 0
@@ -186,12 +210,12 @@ class Frame(Record):
     """What it binds for the frames inside it."""
 
 
-class Entry(Record):
+class Entry(Row):
     version: int
     value: Any
 
 
-class PastEntry(Record):
+class PastEntry(Row):
     """A replaced context entry that running work may still have to see."""
 
     field: str

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from itertools import takewhile
 
 from quorumbus.definition.expressions import ExpressionError
-from quorumbus.engine import lifecycle, quorum, scopes
+from quorumbus.engine import calls, lifecycle, quorum, scopes
 from quorumbus.engine.case import Case
 from quorumbus.engine.nodes import BINDING, COMPOUND, Node
 from quorumbus.engine.records import Item, Tally, Verdict
@@ -95,8 +95,10 @@ def doom(turn: Turn, member: Item, keys: Iterable[str], scope: str | None = None
     """Marks the open ones of `keys` for the evaluator to cancel."""
     doomed = [key for key in keys if turn.items[key].state in OPEN]
     for key in doomed:
-        turn.items[key].doomed = True
-        turn.case.dirty["i" + key] = turn.items[key]
+        item = turn.case.dirty["i" + key] = turn.items[key]
+        item.doomed = True
+        if item.call and (item.index is not None or not is_spared(turn, turn.node_of(item))):
+            calls.withhold(turn, turn.case.calls[str(item.call)])
     if doomed:
         _record(turn, member, Verdict(turn.change_id(member), member.name, doomed, scope))
 

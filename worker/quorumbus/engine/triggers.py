@@ -69,9 +69,10 @@ def event_of(case: Case, node: Node, item: Item) -> JsonObject | None:
 
 
 def receive(turn: Turn, matched: list[EventTrigger], event: JsonObject) -> None:
-    if any(trigger.cancels for trigger in matched):
-        ending.end_case(turn, Outcome(CANCELLED))
-        return
+    for trigger in matched:
+        if trigger.cancels:
+            ending.end_case(turn, Outcome(CANCELLED))
+            return
     if is_for_cancelled_members(turn, matched):
         turn.effects.counts.append("straggler_events")
         return
@@ -85,10 +86,13 @@ def receive(turn: Turn, matched: list[EventTrigger], event: JsonObject) -> None:
 
 
 def is_for_cancelled_members(turn: Turn, matched: list[EventTrigger]) -> bool:
-    return all(
-        not trigger.cancels and all(turn.items[node.name].reason == QUORUM_MET for node in trigger.nodes)
-        for trigger in matched
-    )
+    for trigger in matched:
+        if trigger.cancels:
+            return False
+        for node in trigger.nodes:
+            if turn.items[node.name].reason != QUORUM_MET:
+                return False
+    return True
 
 
 def _deliver(turn: Turn, trigger: EventTrigger, event: JsonObject) -> bool:

@@ -72,7 +72,8 @@ class Batch:
         self.ended_indexes: dict[int, tuple[int, str, str]] = {}
         self.ballots: list[tuple[str, str]] = []
         self.retimed: list[tuple[str, str]] = []
-        self.document = b""
+        self.lines: list[bytes] = []
+        self.document = self.values = b""
         self._names = keys
         self._now = now
         self._positions: dict[tuple[str, str] | None, int] = {None: 0}
@@ -80,8 +81,9 @@ class Batch:
     def add(self, stored: StoredCase, retention: int) -> None:
         """Takes the case's changes, and from here on regards them as stored."""
         case, header = stored.case, stored.case.header
-        writes, deletes = case.take_changes()
-        stored.weight += sum(map(len, writes))
+        fields, lines = case.take_changes()
+        self.lines.append(lines)
+        stored.weight += len(lines)
         earliest = case.next_timer() if case.timers else None
         due = earliest[0] if earliest else None
         timer = "" if due == stored.timer else "none" if due is None else str(due)
@@ -105,8 +107,7 @@ class Batch:
                 len(self.keys),
                 stored.id,
                 stored.revision,
-                writes,
-                deletes,
+                fields,
                 timer,
                 leaves,
                 enters,
@@ -122,10 +123,11 @@ class Batch:
         self.retimed.append((identifier, "none" if due is None else str(due)))
 
     def seal(self) -> int:
-        """Gives the size of `document`."""
+        """Gives its size."""
         parts = {"cases": self.cases, "ballots": self.ballots, "retimed": self.retimed}
         self.document = values.encode(parts | {"ended_indexes": list(self.ended_indexes.values())})
-        return len(self.document)
+        self.values = b"".join(self.lines)
+        return len(self.document) + len(self.values)
 
     def _position(self, index: tuple[str, str] | None) -> int:
         if index is not None and index not in self._positions:
@@ -158,7 +160,7 @@ class PartitionStore:
     ) -> None:
         """Takes a sealed batch. Safe to call again with the same arguments when its outcome is unknown."""
         reply = await self._commit(
-            batch.keys, [fence, number, offset, published, entry, int(leaving), batch.document]
+            batch.keys, [fence, number, offset, published, entry, int(leaving), batch.document, batch.values]
         )
         if reply != b"ok":
             raise Fenced(reply.decode())

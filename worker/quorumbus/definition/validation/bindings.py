@@ -102,5 +102,5 @@ def _target(path: KeyPath, binding: Binding) -> Iterator[Problem]:
         if not given(binding, "capability", "steps"):
             yield from no_effect(path, binding, "without `capability` or `steps`", *_OF_WORK)
         return
-    if binding.conflict_resolver_strategy != "LAST_WRITER_WINS" and not binding.context_write:
+    if binding.conflict_resolver_strategy != "LAST_WRITER_WINS":
         yield from no_effect(path, binding, "where no output is merged", "conflict_resolver_strategy")

@@ -2,7 +2,8 @@
 --
 -- KEYS  1 partition, 2 outbox, 3 timers, 4 ballots, then the indexes and cases that the batch names by position
 -- ARGV  1 fencing token, 2 commit number, 3 inbox offset, 4 outbox entries that are now published,
---       5 new outbox entry or "", 6 "1" if the owner is leaving, 7 the batch as JSON
+--       5 new outbox entry or "", 6 "1" if the owner is leaving, 7 the batch as JSON,
+--       8 a line for each field that the batch names: its value, or "null" to delete it
 -- Gives "ok", "fenced" (another owner), "lost" (Redis went back in time, which halts the partition)
 --       or "conflict" (a revision differs)
 --
@@ -19,7 +20,7 @@ if stored[1] ~= ARGV[1] then return "fenced" end
 if stored_number >= number then return "ok" end -- sent again after its reply was dropped
 
 local batch = cjson.decode(ARGV[7])
-local KEY, ID, REVISION, WRITES, DELETES, TIMER, LEAVES, ENTERS, SINCE, KEEP_FOR = 1, 2, 3, 4, 5, 6, 7, 8, 9, 10
+local KEY, ID, REVISION, FIELDS, TIMER, LEAVES, ENTERS, SINCE, KEEP_FOR = 1, 2, 3, 4, 5, 6, 7, 8, 9
 local REPLACES = -1 -- in place of a revision: the stored case is past its retention
 local CHUNK = 4000 -- unpack() has a limit of 8000
 
@@ -37,20 +38,36 @@ local function call_in_chunks(command, key, arguments)
 end
 
 local removals, additions = {}, {}
-local function note(changes, key, ...)
+local function note(changes, key, first, second)
   local list = changes[key] or {}
   changes[key] = list
-  for _, value in ipairs({ ... }) do list[#list + 1] = value end
+  list[#list + 1] = first
+  list[#list + 1] = second
+end
+
+local lines, position, find, sub = ARGV[8], 1, string.find, string.sub
+local function writes_and_deletes(case)
+  local writes, deletes, count = { "#", string.format("%d", math.max(case[REVISION], 0) + 1) }, {}, 2
+  local fields = case[FIELDS]
+  for index = 1, #fields do
+    local line_end = find(lines, "\n", position, true)
+    local value = sub(lines, position, line_end - 1)
+    position = line_end + 1
+    if value == "null" then
+      deletes[#deletes + 1] = fields[index]
+    else
+      writes[count + 1], writes[count + 2], count = fields[index], value, count + 2
+    end
+  end
+  return writes, deletes
 end
 
 redis.call("HSET", KEYS[1], "commits", ARGV[2], "offset", ARGV[3], "released", ARGV[6])
 for _, case in ipairs(batch.cases) do
-  local key, writes = KEYS[case[KEY]], case[WRITES]
+  local key, writes, deletes = KEYS[case[KEY]], writes_and_deletes(case)
   if case[REVISION] == REPLACES then redis.call("UNLINK", key) end
-  writes[#writes + 1] = "#"
-  writes[#writes + 1] = tostring(math.max(case[REVISION], 0) + 1)
   call_in_chunks("HSET", key, writes) -- item states, quorum counters, context and seen ids alike
-  call_in_chunks("HDEL", key, case[DELETES])
+  call_in_chunks("HDEL", key, deletes)
   if case[TIMER] == "none" then
     note(removals, 3, case[ID])
   elseif case[TIMER] ~= "" then
