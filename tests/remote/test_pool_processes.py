@@ -45,6 +45,10 @@ async def job(tasks):
     async for task in tasks.filter(lambda task: task.key != "skipped"):
         yield await work(task)
 
+@app.timer(0.1)
+async def count_streams():
+    print(f"streams {sum(isinstance(node.data, faust.Stream) for node in app.beacon.children)}")
+
 serve(job, "job", prefix=prefix)
 app.main()
 """
@@ -106,6 +110,7 @@ async def test_a_faust_agent_loses_nothing_when_it_raises_or_is_stopped(tasks, k
         assert (found["bad"]["error"], found["good"]["output"]) == ("ValueError: no good", "good")
         assert "yielded 0 outputs" in found["skipped"]["error"]
         await tasks.cancel("slow-unwanted")
+        await until(lambda: app.log.rpartition("streams ")[2].startswith("1 "))  # the others are let go
         assert await asyncio.to_thread(app.stop) == 0
         assert set(await tasks.results()) == set(found)
         (tmp_path / "go").touch()

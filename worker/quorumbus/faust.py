@@ -40,6 +40,7 @@ def serve(
         try:
             outputs = [output async for output in agent.fun(tasks)]
         finally:
+            app.beacon.discard(tasks.beacon)  # or the app would keep every stream
             await tasks.stop()
         if len(outputs) != 1:
             raise Permanent(f"the agent {agent.name} yielded {len(outputs)} outputs for one task")

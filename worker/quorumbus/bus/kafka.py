@@ -14,7 +14,7 @@ from aiokafka.protocol.commit import OffsetFetchRequest
 from quorumbus import limits
 from quorumbus.bus import kafka_batches
 from quorumbus.bus.base import BusError, Member, OnAssigned, Outgoing, Position, Record, TopicPartition
-from quorumbus.bus.kafka_member import READING, KafkaMember
+from quorumbus.bus.kafka_member import READING, KafkaMember, stop_consumer
 from quorumbus.bus.kafka_producer import Producer
 from quorumbus.bus.settings import KafkaSettings
 from quorumbus.errors import ServerError
@@ -147,7 +147,7 @@ class KafkaBus:
 
 async def _stop(consumer: AIOKafkaConsumer) -> None:
     await asyncio.sleep(0)  # aiokafka's `stop` raises CancelledError for a task that has not taken a step yet
-    await consumer.stop()
+    await stop_consumer(consumer)
 
 
 @asynccontextmanager
