@@ -5,7 +5,6 @@ from contextlib import asynccontextmanager
 
 from confluent_kafka import Producer
 from quorumbus import App, Client, values
-from quorumbus.bus.base import partitions_of
 from quorumbus.bus.settings import KafkaSettings
 from quorumbus.runtime.backend import connected
 from quorumbus.runtime.dead_letters import DeadLetter
@@ -99,10 +98,10 @@ class Live:
 
     async def taken(self, worker):
         """Waits until a lone worker has applied all that Kafka has, and published what followed."""
-        bus = self.backend.bus
-        ends = await bus.offsets(await partitions_of(bus, worker.router.topics), end=True)
+        bus, inbox = self.backend.bus, [worker.owner.place(number) for number in worker.owner.partitions]
+        ends = await bus.offsets(list(worker.router.routed), end=True)
         await until(lambda: all(worker.router.routed.get(place, 0) >= end for place, end in ends.items()))
-        for place, end in (await self.client.offsets(self.topics.inbox, end=True)).items():
+        for place, end in (await bus.offsets(inbox, end=True)).items():
             partition = worker.owner.partitions[place.partition]
             await until(
                 lambda partition=partition, end=end: partition.read_offset >= end and partition.is_idle
