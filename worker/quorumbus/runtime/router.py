@@ -8,7 +8,7 @@ from itertools import chain
 from operator import attrgetter
 
 from quorumbus import times
-from quorumbus.bus.base import BusError, Member, Outgoing, Position, Record, TopicPartition
+from quorumbus.bus.base import BusError, Member, Outgoing, Position, Record, TopicPartition, partitions_of
 from quorumbus.events.commands import read_command
 from quorumbus.events.incoming import BadEvent, read_record
 from quorumbus.events.inputs import AnyInput
@@ -21,8 +21,12 @@ from quorumbus.runtime.services import Services
 
 
 class Router:
-    """An input for a partition of this same worker is also handed over at once, which saves a trip
-    through Kafka. Its inbox record is then marked, so that only a later owner reads it."""
+    """A router that reads every partition also hands inputs for its own worker over at once, which saves a
+    trip through Kafka. Their inbox records are then marked, so that only a later owner reads them.
+
+    Beside other routers it does not. A case could then start on another event than the inbox has first,
+    and a recovery, which replays the inbox, would give its calls other idempotency keys.
+    """
 
     def __init__(self, services: Services, owner: Owner, user_topics: Sequence[str]) -> None:
         topics = services.backend.topics
@@ -40,6 +44,7 @@ class Router:
         """An owner must have read this far before a hand-over, or that could overtake an earlier input."""
         self._handed_to: dict[int, Partition | None] = {}
         """Unless it is the very owner that was handed the last records too."""
+        self._is_alone = False
         self._assigned: set[TopicPartition] | None = None
         self._member: Member
 
@@ -96,7 +101,8 @@ class Router:
         direct: dict[int | None, Partition] = {
             number: partition
             for number, partition in self._owner.partitions.items()
-            if (partition.read_offset >= ends[number] or self._handed_to.get(number) is partition)
+            if self._is_alone
+            and (partition.read_offset >= ends[number] or self._handed_to.get(number) is partition)
             and not partition.is_full
         }
         now, firsts = times.now(), self._first_offsets
@@ -125,7 +131,8 @@ class Router:
         places = [self._owner.place(number) for number in range(self._services.partitions)]
         found = await self._services.outages.outlast(self._backend.bus.offsets, places, end=True)
         ends = {place.partition: end for place, end in found.items()}
-        self._handed_to = {}
+        sources = await self._services.outages.outlast(partitions_of, self._backend.bus, self.topics)
+        self._handed_to, self._is_alone = {}, assigned == set(sources) and assigned is self._assigned
         if assigned is self._assigned:  # else they may be from before another router's last records
             self._inbox_ends = ends
         return ends

@@ -1,0 +1,1 @@
+"""Drives cases through real workers and servers while breaking them: `python -m chaos --help`."""

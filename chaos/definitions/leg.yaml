@@ -1,0 +1,4 @@
+name: leg
+spec:
+  bindings:
+    - {name: settle, on: {scopeActivated: {}}, capability: act}

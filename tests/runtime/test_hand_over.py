@@ -1,0 +1,58 @@
+"""The router's shortcut to a partition of its own worker must be invisible."""
+
+import asyncio
+
+from quorumbus.bus.base import TopicPartition
+from quorumbus.runtime.owner import HANDED_OVER
+
+from tests.runtime.bench import Bench, app_of
+from tests.runtime.virtual_time import virtual
+
+LOG = "{name: log, spec: {bindings: [{name: line, on: {cloudEvent: go}, repeatable: true}]}}"
+
+
+async def lines(bench):
+    return [change["output"] for change in (await bench.histories())["K"] if change["to"] == "COMPLETED"]
+
+
+async def marks(bench):
+    return [HANDED_OVER in dict(record.headers) for record in await bench.records(bench.topics.inbox)]
+
+
+@virtual
+async def test_inputs_handed_to_an_owner_that_is_then_fenced_are_applied_once_and_in_order():
+    bench = Bench()
+    async with bench.running(app_of(LOG)):
+        store = bench.backend.store(0)
+        for number in range(1, 201):
+            if number % 80 == 0:
+                await store.claim((await store.state()).fence)
+            await bench.publish("K", data=number)
+        await asyncio.sleep(1)
+    assert set(await marks(bench)) == {True, False}
+    assert await lines(bench) == list(range(1, 201))
+
+
+@virtual
+async def test_no_input_is_handed_over_past_one_that_waits_in_the_inbox():
+    bench = Bench()
+    async with bench.running(app_of(LOG)) as worker:
+        worker.owner._member.pause(inbox := worker.owner.place(0))
+        partition = worker.owner.partitions.pop(0)
+        await bench.publish("K", data=1)
+        worker.owner.partitions[0] = partition
+        await bench.publish("K", data=2)
+        worker.owner._member.resume(inbox)
+        await asyncio.sleep(1)
+    assert await lines(bench) == [1, 2]
+
+
+@virtual
+async def test_a_router_beside_others_leaves_the_order_to_the_inbox():
+    bench = Bench()
+    async with bench.running(app_of(LOG)) as worker:
+        await bench.publish("K", data=1)
+        worker.router._on_assigned(worker.router._member, {TopicPartition(bench.topics.events, 0)})
+        await bench.publish("K", data=2)
+        await asyncio.sleep(1)
+    assert (await marks(bench), await lines(bench)) == ([True, False], [1, 2])

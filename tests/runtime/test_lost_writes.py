@@ -1,0 +1,108 @@
+import asyncio
+
+import pytest
+from quorumbus.errors import SetupError
+from quorumbus.runtime.recovery import find_losses, recover, replay_of
+
+from tests.runtime.bench import APPROVAL, ONE_CALL, Bench, app_of, done, until
+from tests.runtime.virtual_time import virtual
+
+
+async def snapshot(redis):
+    return {key: await redis.dump(key) for key in await redis.keys()}
+
+
+async def restore(redis, saved):
+    await redis.flushall()
+    for key, value in saved.items():
+        await redis.restore(key, 0, value)
+
+
+@virtual
+async def test_a_redis_that_went_back_halts_until_it_is_recovered_under_new_ids():
+    bench, keys = Bench(), []
+
+    async def work(task):
+        keys.append((task.key, task.idempotency_key))
+
+    async with bench.running(app_of(ONE_CALL, work=work)) as worker:
+        await bench.publish("kept")
+        await asyncio.sleep(1)
+        saved = await snapshot(bench.redis)
+        await bench.publish("lost")
+        await asyncio.sleep(0.01)  # too soon for Kafka to have been told
+        await restore(bench.redis, saved)
+        await bench.publish("next")
+        await asyncio.sleep(5)
+        assert list(worker.owner.halted) == [0]
+        assert await bench.states() == {"kept": "COMPLETED", "lost": "COMPLETED"}
+
+        (loss,) = await find_losses(bench.backend)
+        assert (await replay_of(bench.backend, loss)).first_cases == [("job", "lost"), ("job", "next")]
+        assert await recover(bench.backend, loss)
+        await bench.reaches(next="COMPLETED")
+        assert not await recover(bench.backend, loss)
+        assert await find_losses(bench.backend) == []
+    assert [key for key, _ in keys] == ["kept", "lost", "lost", "next"]
+    assert keys[1] == keys[2]
+    again = [event["sequence"] for event in await bench.changes() if event["data"]["key"] == "lost"]
+    assert again == 2 * sorted(set(again))
+
+
+@virtual
+async def test_an_idle_worker_notices_an_emptied_redis_and_a_second_flush_does_not_lift_the_halt():
+    bench = Bench()
+    async with bench.running(app_of(APPROVAL)) as worker:
+        await bench.publish("K")
+        await asyncio.sleep(1)
+        for _ in range(2):
+            await bench.redis.flushall()
+            await asyncio.sleep(5)
+            assert list(worker.owner.halted) == [0]
+        await recover(bench.backend, *await find_losses(bench.backend))
+        await bench.reaches(K="FAULTED")
+
+
+@pytest.mark.parametrize("offsets_expired", [False, True])
+@virtual
+async def test_a_loss_while_no_worker_ran_is_found_at_the_claim(offsets_expired):
+    bench, app = Bench(), app_of(ONE_CALL, work=done)
+    async with bench.running(app):
+        await bench.publish("K")
+        await bench.reaches(K="COMPLETED")
+    await bench.redis.flushall()
+    if offsets_expired:
+        bench.bus.groups[bench.backend.owners_group].clear()
+    published = await bench.changes()
+    async with bench.running(app) as worker:
+        await asyncio.sleep(5)
+        assert list(worker.owner.halted) == [0]
+    assert await bench.changes() == published
+
+
+@virtual
+async def test_recovery_needs_no_worker_and_an_unknown_prefix_is_refused():
+    bench, app = Bench(), app_of(ONE_CALL, work=done)
+    with pytest.raises(SetupError, match="no worker has run"):
+        await find_losses(bench.backend)
+    async with bench.running(app):
+        await bench.publish("K")
+        await bench.reaches(K="COMPLETED")
+    await bench.redis.flushall()
+    await recover(bench.backend, *await find_losses(bench.backend))
+    await bench.publish("next")
+    async with bench.running(app):
+        await bench.reaches(next="COMPLETED")
+
+
+@virtual
+async def test_an_idle_owner_that_was_fenced_claims_again_and_fires_its_timers():
+    bench = Bench()
+    async with bench.running(app_of(APPROVAL)) as worker:
+        await bench.publish("K")
+        await asyncio.sleep(1)
+        before, store = worker.owner.partitions[0], bench.backend.store(0)
+        await store.claim((await store.state()).fence)
+        await until(lambda: worker.owner.partitions.get(0, before) is not before, 5)
+        await bench.reaches(K="FAULTED")
+    await bench.histories()
