@@ -21,8 +21,14 @@ from rig.process import Process, http_get
 
 APP = "benchmarks.more.apps:features"
 LARGE = TRADE | {"lines": [{"n": n, "isin": f"DE{n:010}", "note": "x" * 55} for n in range(1000)]}  # 100 KB
-INTAKE = "/events"
-PAGES = ["/"]
+INTAKE = "/api/events"
+PAGES = [
+    "/api/cases",
+    "/api/counts",
+    "/api/case?definition=steps&key=steps-T1",
+    "/api/approvals",
+    "/api/dead-letters",
+]
 Settle = Callable[[str], Awaitable[None]]
 
 

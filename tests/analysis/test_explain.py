@@ -82,7 +82,7 @@ def test_guards_scopes_votes_gates_and_children(played):
         "inside": ["the compound late to start"],
         "picky": ["`.amount > 5` to hold"],
         "flaky": ["attempt 2 of f, after: busy (at 2027-01-04T10:00:01.000Z)"],
-        "payer": ['1 vote on "pay", from the group ops but maker'],
+        "payer": ['1 vote on "pay", from the group ops except maker'],
         "child": ["the child1 case case/K/child"],
         "review": ['1 vote on "OK?", from u2, u3'],
         "after": ["2 of flaky, payer to complete"],

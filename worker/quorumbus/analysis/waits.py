@@ -212,7 +212,7 @@ class Waits(Reading):
         voters = [user for user in notice.candidate_users or () if user not in barred]
         voters += [f"the group {group}" for group in notice.candidate_groups or ()]
         who = listed(voters) or "anyone"
-        who += f" but {listed(barred)}" if barred and (notice.candidate_groups or not voters) else ""
+        who += f" except {listed(barred)}" if barred and (notice.candidate_groups or not voters) else ""
         text = f'{missing} vote{"s" * (missing > 1)} on "{notice.title}", from {who}'
         return Wait(kind="votes", text=text, names=[name])
 
