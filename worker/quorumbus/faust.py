@@ -46,7 +46,7 @@ def serve(
             raise Permanent(f"the agent {agent.name} yielded {len(outputs)} outputs for one task")
         return outputs[0]
 
-    class Serving(faust.Service):  # type: ignore[misc]
+    class Serving(faust.Service):  # type: ignore[misc, unused-ignore]
         leaving: AsyncExitStack
 
         async def on_start(self) -> None:

@@ -71,7 +71,7 @@ class Probes:
             if path == "/metrics":
                 return list(self._scrape(request, start))
             if path == "/healthz":
-                lines = self._ask(lambda watched: watched.faults(), [])
+                lines = self._ask(lambda watched: watched.faults(), list[str]())
             elif path == "/readyz":
                 lines = self._ask(lambda watched: watched.obstacles(), ["starting"])
             else:
