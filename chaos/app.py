@@ -53,7 +53,7 @@ async def screen(task: Task) -> dict[str, Any]:
 async def straggle(task: Task) -> dict[str, Any]:
     output = await act(task)
     if task.input["trade"]["slow"]:
-        await asyncio.sleep(1)
+        await asyncio.sleep(4)  # outlasts a drain
     return output
 
 

@@ -49,7 +49,7 @@ def run(plan: Plan, servers: Servers, folder: Path) -> dict[str, Any]:
         fleet.revive()
     command = [sys.executable, "-m", "chaos.checker", servers.kafka.address, prefix, str(fleet.ledger)]
     checker = subprocess.run(command, cwd=Path(__file__).parent.parent, stdout=subprocess.PIPE, check=True)
-    found = json.loads(checker.stdout)
+    found: dict[str, Any] = json.loads(checker.stdout)
     seconds = round(time.monotonic() - began)
     head = {"cases": found["cases"], "faults": struck}
     return head | found | {"worker_crashes": fleet.crashes, "seed": plan.seed, "seconds": seconds}

@@ -8,6 +8,7 @@ from quorumbus import limits
 from quorumbus.bus.base import BusError, Outgoing, RecordRefused
 from quorumbus.engine.case import Case
 from quorumbus.runtime import handlers
+from quorumbus.store.partitions import PartitionStore
 
 from tests.runtime.bench import APPROVAL, ONE_CALL, Bench, Life, app_of, done, hang, until
 from tests.runtime.virtual_time import virtual
@@ -212,3 +213,20 @@ async def test_shelved_calls_run_whole_and_in_order_and_leave_nothing_behind(mon
         await bench.reaches(K9="COMPLETED")
         assert worker.services.handlers.waiting == 0 and not worker.owner.partitions[0].calls.launched
     assert seen == [0, 1, 2, 3, 4, 5, 6, 8, 9]
+
+
+@virtual
+async def test_large_cases_are_resumed_a_few_at_a_time_and_wait_without_their_input(monkeypatch):
+    monkeypatch.setattr(limits, "LOADED_BYTES", 100_000)
+    monkeypatch.setattr(limits, "WAITING_BYTES", 100_000)
+    monkeypatch.setattr(limits, "ASYNC_CONCURRENCY", 1)
+    bench, app, loads, load = Bench(), app_of(ONE_CALL, work=hang), [], PartitionStore.load
+    async with bench.running(app):
+        for number in range(60):
+            await bench.publish(f"K{number}", data="x" * 20_000)
+    monkeypatch.setattr(PartitionStore, "load", lambda store, ids: loads.append(len(ids)) or load(store, ids))
+    async with bench.running(app) as worker:
+        await asyncio.sleep(1)
+        lane = worker.services.handlers.lanes["work"]
+        assert (sum(loads), max(loads)) == (60, 8)
+        assert len(lane.waiting) < 10 and len(lane.waiting) + len(lane.shelved) == 59

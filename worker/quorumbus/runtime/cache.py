@@ -3,12 +3,15 @@
 from collections import OrderedDict
 from collections.abc import Collection, Iterable
 
+from quorumbus import limits
 from quorumbus.store.partitions import StoredCase
 
 
 class CaseCache:
     def __init__(self, most_cases: int, most_bytes: int) -> None:
         self.cases: OrderedDict[str, StoredCase] = OrderedDict()
+        self.typical_weight = limits.MIB
+        """Of a case in the last batch."""
         self._weights: dict[str, int] = {}
         self._weight = 0
         self._most_cases = most_cases
@@ -22,10 +25,15 @@ class CaseCache:
     def used(self, batch: Collection[StoredCase]) -> None:
         """Makes room, but never at this batch's cost: a huge case must not be read again for each turn."""
         cases, weights = self.cases, self._weights
+        before = after = 0
         for stored in batch:
             cases.move_to_end(stored.id)
-            self._weight += stored.weight - weights.get(stored.id, 0)
+            before += weights.get(stored.id, 0)
+            after += stored.weight
             weights[stored.id] = stored.weight
+        self._weight += after - before
+        if batch:
+            self.typical_weight = after // len(batch) + 1
         while len(cases) > max(len(batch), 4) and (
             len(cases) > self._most_cases or self._weight > self._most_bytes
         ):

@@ -54,6 +54,7 @@ class Lane:
         self.waiting: OrderedDict[str, _Call] = OrderedDict()
         self.shelved: OrderedDict[str, _Call] = OrderedDict()
         self.reloading: set[str] = set()
+        self.most_whole = _WAITING_WHOLE
         self.call: Handler = handler if is_async else self._on_thread
 
     async def _on_thread(self, task: Task) -> object:
@@ -81,8 +82,10 @@ class Handlers:
     def waiting(self) -> int:
         return max(0, len(self._calls) - len(self._runners))
 
-    def start(self, request: TaskRequest, caller: Caller, expires: int | None = None) -> None:
-        """A call that gets no slot before `expires` is dropped with no answer."""
+    def start(
+        self, request: TaskRequest, caller: Caller, expires: int | None = None, weight: int = 1
+    ) -> None:
+        """A call that gets no slot before `expires` is dropped with no answer. It holds `weight` bytes."""
         lane = self.lanes.get(request.capability)
         if lane is None:  # a rollout: the call stays stored until a pod that has the handler takes over
             if request.capability not in self._unserved:
@@ -94,7 +97,8 @@ class Handlers:
         if lane.free and self.accepting and not lane.waiting and not lane.shelved and not lane.reloading:
             self._run(call)
             return
-        if token in lane.reloading or not (lane.shelved or len(lane.waiting) >= _WAITING_WHOLE):
+        lane.most_whole = min(_WAITING_WHOLE, limits.WAITING_BYTES // weight + 4)
+        if token in lane.reloading or not (lane.shelved or len(lane.waiting) >= lane.most_whole):
             lane.reloading.discard(token)
             lane.waiting[token] = call
         else:
@@ -169,7 +173,7 @@ class Handlers:
             return
         while lane.free and lane.waiting:
             self._run(lane.waiting.popitem(last=False)[1])
-        while lane.shelved and len(lane.waiting) + len(lane.reloading) < _WAITING_WHOLE:
+        while lane.shelved and len(lane.waiting) + len(lane.reloading) < lane.most_whole:
             token, call = lane.shelved.popitem(last=False)
             lane.reloading.add(token)
             call.caller.reload(call.request)

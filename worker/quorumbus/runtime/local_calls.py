@@ -40,8 +40,8 @@ class LocalCalls:
         self._services = services
         self._trials: dict[str, asyncio.Task[None]] = {}
 
-    def launch(self, effects: Effects) -> None:
-        """Only once the turns behind `effects` are stored."""
+    def launch(self, effects: Effects, weight: int) -> None:
+        """Only once the turns behind `effects` are stored. `weight` is that of a typical case of theirs."""
         handlers = self._services.handlers
         for identifier in self.released:
             del self.held[identifier]
@@ -54,7 +54,7 @@ class LocalCalls:
             if self.held and (identifier := case_id(request.definition, request.key)) in self.held:
                 self._held_tokens.setdefault(identifier, set()).add(token)
             else:
-                handlers.start(request, self)
+                handlers.start(request, self, None, weight)
 
     def release(self, identifier: str, case: Case, effects: Effects) -> None:
         self.released.append(identifier)

@@ -16,7 +16,7 @@ from quorumbus.events.inputs import AnyInput
 from quorumbus.runtime.local_calls import LocalCalls
 from quorumbus.runtime.relay import Relay, encode_entry, letter_for, records_for
 from quorumbus.runtime.services import Services
-from quorumbus.runtime.turns import Chore, Turns, Work
+from quorumbus.runtime.turns import Chore, TooManyCases, Turns, Work
 from quorumbus.store.partitions import Batch, PartitionState, StoredCase
 
 log = logging.getLogger(__name__)
@@ -206,15 +206,17 @@ class Partition:
         try:
             cases = await self._turns.load(identifiers, work.inputs)
             decision = self._decide(work, identifiers, cases)
+        except TooManyCases as error:
+            return error
         except Exception as error:
             self._turns.cache.forget(identifiers)
             return error
         if cases or decision.records or decision.batch.retimed or work.must_commit:
             await self._commit(work, decision)
-        if not work.leaving:
-            self.calls.launch(decision.effects)
-        self._account(decision.effects, len(work.letters))
         self._turns.cache.used(cases.values())
+        if not work.leaving:
+            self.calls.launch(decision.effects, self._turns.cache.typical_weight)
+        self._account(decision.effects, len(work.letters))
         return None
 
     def _decide(self, work: Work, identifiers: list[str], cases: dict[str, StoredCase]) -> Decision:

@@ -19,6 +19,10 @@ from quorumbus.store.partitions import REPLACES, PartitionStore, StoredCase
 Chore = Callable[[Case, Effects], None]
 
 
+class TooManyCases(Exception):
+    """To read into memory at once."""
+
+
 @dataclass(slots=True)
 class Work:
     """What one commit is to hold, in this order."""
@@ -66,6 +70,8 @@ class Turns:
         cached, wanted = self.cache.cases, dict.fromkeys(identifiers)
         versions = {message.version for message in inputs if type(message) is EventArrived}
         missing = [identifier for identifier in wanted if identifier not in cached]
+        if len(missing) > max(8, limits.LOADED_BYTES // self.cache.typical_weight):
+            raise TooManyCases
         loaded = await outlast(self._store.load, missing) if missing else []
         versions.update(stored.case.header.version for stored in loaded)
         if unknown := versions.difference(deployment.catalog.versions):
