@@ -1,6 +1,7 @@
 """Each form of Redis, as a real server. Kafka is the bus in memory."""
 
 import asyncio
+import socket
 import subprocess
 from contextlib import ExitStack, asynccontextmanager
 
@@ -95,16 +96,30 @@ async def test_a_full_redis_stops_the_work_and_loses_none(tmp_path):
             await approving
 
 
+def only_tls(folder):
+    """Settings for servers that speak nothing else, and a client's options for them."""
+    certificate, key = self_signed(folder)
+    files = ["--tls-cert-file", certificate, "--tls-key-file", key, "--tls-ca-cert-file", certificate]
+    rest = ["--port", 0, "--tls-auth-clients", "no", "--tls-replication", "yes"]
+    return [*files, *rest], f"ssl_ca_certs={certificate}"
+
+
+def secure_redis(folder, *args):
+    passwords = ["--requirepass", "secret", "--masterauth", "secret"]
+    return Redis(folder, port=(port := free_port()), args=["--tls-port", port, *passwords, *args])
+
+
 async def test_cluster(tmp_path):
+    tls, trust = only_tls(tmp_path)
     with ExitStack() as stack:
-        args = ["--cluster-enabled", "yes", "--requirepass", "secret", "--cluster-port"]
-        nodes = [stack.enter_context(Redis(tmp_path, args=[*args, free_port()])) for _ in range(3)]
+        args = [*tls, "--tls-cluster", "yes", "--cluster-enabled", "yes", "--cluster-port"]
+        nodes = [stack.enter_context(secure_redis(tmp_path, *args, free_port())) for _ in range(3)]
         addresses = [node.address for node in nodes]
-        create = [program("redis-cli", "redis-tools"), "-a", "secret", "--cluster", "create", *addresses]
-        subprocess.run([*create, "--cluster-yes"], check=True, capture_output=True)
-        clients = [stack.enter_context(Client.from_url(node.url, password="secret")) for node in nodes]
+        login = [program("redis-cli", "redis-tools"), "--tls", "--cacert", tls[1], "-a", "secret"]
+        subprocess.run([*login, "--cluster", "create", *addresses, "--cluster-yes"], check=True)
+        clients = [stack.enter_context(Client.from_url(f"rediss://:secret@{a}?{trust}")) for a in addresses]
         wait_until(lambda: all(c.cluster("info")["cluster_state"] == "ok" for c in clients), "the cluster")
-        async with working(f"redis+cluster://{','.join(addresses[:2])}", "secret") as bench:
+        async with working(f"rediss+cluster://{','.join(addresses[:2])}?{trust}", "secret") as bench:
             keys = await open_cases(bench)
             assert all(client.dbsize() for client in clients)
             nodes[1].restart()  # which also forgets the scripts
@@ -114,21 +129,22 @@ async def test_cluster(tmp_path):
 
 
 async def test_sentinel_through_a_failover(tmp_path):
-    args, port = ["--requirepass", "secret", "--masterauth", "secret"], free_port()
+    (tls, trust), port = only_tls(tmp_path), free_port()
     with ExitStack() as stack:
-        master = stack.enter_context(Redis(tmp_path, args=[*args, "--repl-diskless-sync-delay", 0]))
-        replica = stack.enter_context(Redis(tmp_path, args=[*args, "--replicaof", "127.0.0.1", master.port]))
+        master = stack.enter_context(secure_redis(tmp_path, *tls, "--repl-diskless-sync-delay", 0))
+        replica = stack.enter_context(secure_redis(tmp_path, *tls, "--replicaof", "127.0.0.1", master.port))
         wait_until(lambda: "Finished with success" in replica.log, "the replica")
         (config := tmp_path / "sentinel.conf").write_text(
-            f"bind 127.0.0.1\nport {port}\nrequirepass guard\n"
-            f"sentinel monitor main 127.0.0.1 {master.port} 1\n"
+            f"bind 127.0.0.1\nrequirepass guard\nsentinel monitor main 127.0.0.1 {master.port} 1\n"
             "sentinel auth-pass main secret\nsentinel down-after-milliseconds main 1500\n"
             "sentinel failover-timeout main 2000\n"
         )
-        sentinel = Process([replica.command[0], config, "--sentinel"], tmp_path / "sentinel.log")
-        sentinel.ready = lambda: "+slave" in sentinel.log
+        command = [replica.command[0], config, "--sentinel", *tls, "--tls-port", port]
+        sentinel = Process(command, tmp_path / "sentinel.log", ready=lambda: "+slave" in sentinel.log)
         stack.enter_context(sentinel)
-        url = f"redis+sentinel://:secret@127.0.0.1:{free_port()},127.0.0.1:{port}/%s?sentinel_password=guard"
+        stack.enter_context(silent := socket.socket()).bind(("127.0.0.1", 0))  # a sentinel that is down
+        sentinels = f"127.0.0.1:{silent.getsockname()[1]},127.0.0.1:{port}"
+        url = f"rediss+sentinel://:secret@{sentinels}/%s?sentinel_password=guard&{trust}"
         with pytest.raises(ServerError, match="no master was found"):
             await connect(url % "other")
         async with working(url % "main") as bench:

@@ -189,14 +189,16 @@ class Partition:
             return
         if not identifiers:
             raise error
+        await self._give_up(identifiers[0], work, error)
+
+    async def _give_up(self, identifier: str, work: Work, error: Exception) -> None:
+        """Faults the case. One that cannot even be read is left as it is, for a release that can read it."""
         reason = f"the case cannot be read or stored: {error!r}"
+        log.error("%r: %s", identifier, reason)
         letters = [letter_for(message, reason, self._services.backend.topics) for message in work.inputs]
         rest = replace(work, inputs=(), due=(), chores=(), letters=[*work.letters, *letters])
-        if await self._attempt(
-            replace(rest, chores=[(identifiers[0], self._turns.abort(error, times.now()))])
-        ):
-            # It is left as it is, since a newer release may have written it and can still read it.
-            log.error("%r is set aside, as %s", identifiers[0], reason)
+        abort = self._turns.abort(error, times.now())
+        if await self._attempt(replace(rest, chores=[(identifier, abort)])):
             self._services.counts["engine_errors"] += 1
             await self._settle(replace(rest, postponed=work.due))
 

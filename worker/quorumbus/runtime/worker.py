@@ -175,6 +175,7 @@ class Worker:
         """Other workers take over the routing at once, and the partitions when the handlers are done."""
         handlers, owner = self.services.handlers, self.owner
         handlers.accepting = False
+        owner.close()
 
         async def stop_routing() -> None:
             for task in self._routing:
@@ -182,11 +183,12 @@ class Worker:
             await _within(_GOODBYE_SECONDS, self.router.commit())
             await self._leave(self.router)
 
+        def is_idle() -> bool:
+            return all(partition.is_idle for partition in owner.partitions.values())
+
         async def finish_work() -> None:
             await _within(self.settings.drain_seconds, _until(lambda: not handlers.running))
-            await _within(
-                _SETTLING_SECONDS, _until(lambda: all(p.is_idle for p in owner.partitions.values()))
-            )
+            await _within(_SETTLING_SECONDS, _until(is_idle))
             await _within(_SETTLING_SECONDS, owner.keep_up())
 
         await asyncio.gather(stop_routing(), finish_work())
