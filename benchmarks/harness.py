@@ -14,6 +14,7 @@ import psutil
 from benchmarks.workload import LEDGER, Invalid, audit
 
 IDLE_PAUSE_S = 0.01
+FEW = 3
 QUIET_S = 0.5  # for a system to finish what trails a phase, a late duplicate included
 STALL_S = 60
 
@@ -89,12 +90,13 @@ def _machine_cpu_seconds() -> float:
 
 
 async def measure(system: System, folder: Path, concurrency: int, seconds: float) -> dict[str, float]:
-    """Each phase lasts `seconds`, but the idle one half of that."""
+    """Each phase lasts `seconds`, but the idle one half of that, and the warm-up four times that."""
     async with system(folder) as running:
         load = Load(running)
         processes = {role: psutil.Process(pid) for role, pid in {**running.pids, "load": os.getpid()}.items()}
         try:
             await load.closed_loop(concurrency, seconds)
+            await load.closed_loop(FEW, 3 * seconds)  # a JVM compiles a path only after many requests
             await asyncio.sleep(QUIET_S)
             idle = await load.closed_loop(1, seconds / 2, IDLE_PAUSE_S)
 

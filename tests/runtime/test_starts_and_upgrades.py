@@ -158,3 +158,25 @@ async def test_a_key_is_free_again_after_the_retention(seconds):
     assert [letter.reason for letter in await bench.dead_letters()] == ["job has no case 'K'"]
     await asyncio.sleep(4000)
     assert [key for key in await bench.redis.keys() if b"{0}" in key] == [b"quorumbus:{0}:partition"]
+
+
+@virtual
+async def test_a_case_that_left_the_cache_as_it_ended_still_hears_its_hops_once_it_is_retried():
+    cascade = """
+    {name: job, spec: {bindings: [
+      {name: a, capability: work, on: {cloudEvent: go}},
+      {name: gate, capability: work, on: {cloudEvent: go}, requires: {bindings: [a]}}]}}
+    """
+    bench, runs = Bench(), []
+
+    async def work(task):
+        runs.append(task.run)
+        raise ConnectionError
+
+    async with bench.running(app_of(cascade, work=work)):
+        await bench.publish("K")
+        await bench.reaches(K="FAULTED")
+        await bench.command("retry", "job", "K")
+        await until(lambda: runs == [1, 2])
+        await asyncio.sleep(1)
+        assert await bench.states() == {"K": "FAULTED"}

@@ -29,7 +29,7 @@ class Task:
     def __init__(self, request: TaskRequest) -> None:
         self._request = request
         self.cancelled = False
-        """Becomes true once the result is no longer wanted. A thread cannot be interrupted, so it can look here."""
+        """True once the result is no longer wanted. A thread cannot be interrupted, so it can look here."""
 
     @property
     def definition(self) -> str:

@@ -63,7 +63,7 @@ class Producer:
                 producer = AIOKafkaProducer(
                     acks="all",
                     enable_idempotence=True,
-                    compression_type="lz4",
+                    compression_type="snappy",  # aiokafka runs lz4 at a level that costs ten times as much
                     max_batch_size=_BATCH_BYTES,
                     **self._options,
                 )

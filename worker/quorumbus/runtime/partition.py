@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections import deque
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -14,7 +15,7 @@ from quorumbus.engine.case import WORKING
 from quorumbus.engine.turn import Effects
 from quorumbus.events.inputs import AnyInput
 from quorumbus.runtime.local_calls import LocalCalls
-from quorumbus.runtime.relay import Relay, encode_entry, letter_for, records_for
+from quorumbus.runtime.relay import Relay, encode_entry, letter_for, records_for, size_of
 from quorumbus.runtime.services import Services
 from quorumbus.runtime.turns import Chore, TooManyCases, Turns, Work
 from quorumbus.store.partitions import Batch, PartitionState, StoredCase
@@ -47,7 +48,7 @@ class Partition:
         self.busy_since: float | None = None
         self.calls = LocalCalls(self, services)
         self._wake = asyncio.Event()
-        self.relay = Relay(services, self._wake.set)
+        self.relay = Relay(services, self._on_published)
         self._services = services
         self._state = state
         self._store = services.backend.store(number)
@@ -58,10 +59,12 @@ class Partition:
         self._chores: deque[tuple[str, Chore]] = deque()
         self._must_commit = False
         self._leaving = False
+        self.on_idle: Callable[[], None] | None = None
         self._alarm: asyncio.TimerHandle | None = None
         self._alarm_for: int | None = None
         for entry in outbox:
             self.relay.add_stored(entry)
+        self.relay.publish()
 
     @property
     def is_full(self) -> bool:
@@ -98,6 +101,7 @@ class Partition:
 
     def flush(self, always: bool = False) -> None:
         """Stores the offset and trims the outbox, which otherwise wait for the next turn's commit."""
+        self.relay.publish()
         if always or self.relay.published or self.read_offset != self.stored_offset:
             self._must_commit = True
             self._wake.set()
@@ -137,7 +141,11 @@ class Partition:
                 if leaving or not self.relay.is_full:
                     self.busy_since = time.monotonic()
                     await self._run_batch(leaving)
+                    if self.calls.launched:
+                        await asyncio.sleep(0)  # a handler that needs no I/O answers at once
                     self.busy_since = None
+                self.relay.publish(more_is_coming=bool(self._queue))
+                self._note_idleness()
                 if leaving:
                     return
         finally:
@@ -146,6 +154,15 @@ class Partition:
             self.calls.stop_all()
             if self._alarm:
                 self._alarm.cancel()
+
+    def _on_published(self, was_full: bool) -> None:
+        if was_full:
+            self._wake.set()
+        self._note_idleness()
+
+    def _note_idleness(self) -> None:
+        if self.on_idle and self.is_idle:
+            self.on_idle()
 
     async def _find_interrupted_work(self) -> None:
         outlast = self._services.outages.outlast
@@ -266,7 +283,7 @@ class Partition:
         self.stored_offset = work.offset
         self.relay.published -= published
         if decision.records:
-            self.relay.add(decision.records, len(decision.entry))
+            self.relay.add(decision.records, size_of(decision.entry))
 
     def _account(self, effects: Effects, letters: int) -> None:
         counts = self._services.counts

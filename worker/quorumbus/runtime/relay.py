@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 
 import msgspec
+from cramjam import DecompressionError, snappy
 
 from quorumbus import limits, times, values
 from quorumbus.bus.base import Outgoing
@@ -15,8 +16,24 @@ from quorumbus.runtime.dead_letters import dead_letter
 from quorumbus.runtime.delivery import to_inbox
 from quorumbus.runtime.services import Services
 
-encode_entry = msgspec.msgpack.Encoder().encode
-decode_entry = msgspec.msgpack.Decoder(list[Outgoing]).decode
+_LITTLE = 16 * limits.KIB
+_FEW = 8
+_pack = msgspec.msgpack.Encoder().encode
+_unpack = msgspec.msgpack.Decoder(list[Outgoing]).decode
+
+
+def encode_entry(records: list[Outgoing]) -> bytes:
+    """Events repeat themselves, and Redis copies an entry several times on its way to the disk."""
+    return bytes(snappy.compress_raw(_pack(records)))
+
+
+def decode_entry(entry: bytes) -> list[Outgoing]:
+    return _unpack(bytes(snappy.decompress_raw(entry)))
+
+
+def size_of(entry: bytes) -> int:
+    """What its records take in memory."""
+    return snappy.decompress_raw_len(entry)
 
 
 def letter_for(message: AnyInput, reason: str, topics: Topics) -> Outgoing:
@@ -44,7 +61,8 @@ def records_for(effects: Effects, topics: Topics, partition: int, partitions: in
 
 
 class Relay:
-    def __init__(self, services: Services, on_room: Callable[[], None]) -> None:
+    def __init__(self, services: Services, on_sent: Callable[[bool], None]) -> None:
+        """`on_sent` is told whether the outbox had been full."""
         self.published = 0
         """Entries that Kafka has, and that the next commit trims from Redis."""
         self.depth = 0
@@ -53,7 +71,7 @@ class Relay:
         self._bytes = 0
         self._records: list[Outgoing] = []
         self._services = services
-        self._on_room = on_room
+        self._on_sent = on_sent
         self._has_work = asyncio.Event()
 
     @property
@@ -64,16 +82,19 @@ class Relay:
         self._records += records
         self._bytes += size
         self.depth += 1
-        self._has_work.set()
+
+    def publish(self, more_is_coming: bool = False) -> None:
+        """A little can wait for the next commit, since a request costs far more than its records."""
+        if self._records and not (more_is_coming and self._bytes < _LITTLE and self.depth < _FEW):
+            self._has_work.set()
 
     def add_stored(self, entry: bytes) -> None:
         try:
-            records = decode_entry(entry)
-        except (msgspec.DecodeError, ValueError) as error:
+            self.add(decode_entry(entry), size_of(entry))
+        except (DecompressionError, msgspec.DecodeError, ValueError) as error:
             origin = Origin("", -1, -1, times.now(), None, entry, [])
             topic = self._services.backend.topics.dead_letters
-            records = [dead_letter(topic, origin, f"an outbox entry cannot be read: {error}")]
-        self.add(records, len(entry))
+            self.add([dead_letter(topic, origin, f"an outbox entry cannot be read: {error}")], len(entry))
 
     async def run(self) -> None:
         while True:
@@ -88,5 +109,4 @@ class Relay:
             self.published += entries
             self.depth -= entries
             self._bytes -= size
-            if was_full:
-                self._on_room()
+            self._on_sent(was_full)

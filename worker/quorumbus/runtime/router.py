@@ -19,6 +19,9 @@ from quorumbus.runtime.owner import HANDED_OVER, Owner
 from quorumbus.runtime.partition import Partition
 from quorumbus.runtime.services import Services
 
+_FEW = 4
+_COURTESY_SECONDS = 0.005
+
 
 class Router:
     """A router that reads every partition also hands inputs for its own worker over at once, which saves a
@@ -120,7 +123,8 @@ class Router:
                     entry.headers = [(HANDED_OVER, partition.session)]
                     partition.submit(message, len(record.value or b"") + 1)
         services.counts["records"] += sum(map(len, runs))
-        await asyncio.sleep(0)  # the owners first: their commits are what a case is waiting for
+        if 0 < len(outgoing) <= _FEW and (partition := direct.get(outgoing[0].partition)):
+            await _let_finish(partition)
         for place, end in (await services.outages.outlast(services.delivery.send, outgoing)).items():
             if place.topic == topics.inbox:
                 ends[place.partition] = end
@@ -167,3 +171,15 @@ class Router:
         elif not routed:
             services.counts["unmatched_events"] += 1
         return routed
+
+
+async def _let_finish(partition: Partition) -> None:
+    """On a quiet system, a case is waiting for its owner's work, and nobody for the inbox's copy."""
+    done = asyncio.Event()
+    partition.on_idle = done.set
+    alarm = asyncio.get_running_loop().call_later(_COURTESY_SECONDS, done.set)
+    try:
+        await done.wait()
+    finally:
+        partition.on_idle = None
+        alarm.cancel()

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 
 from quorumbus import limits
 from quorumbus.bus.base import Outgoing
 from quorumbus.engine.case import Case
 from quorumbus.engine.core import Engine
 from quorumbus.engine.turn import Effects, Turn
-from quorumbus.events.inputs import AnyInput, EventArrived, Result
+from quorumbus.events.inputs import AnyInput, EventArrived, Hop, Result
 from quorumbus.runtime.cache import CaseCache
 from quorumbus.runtime.services import Services
 from quorumbus.store.keys import case_id
@@ -67,11 +68,18 @@ class Turns:
     async def load(self, identifiers: list[str], inputs: Sequence[AnyInput]) -> dict[str, StoredCase]:
         """Those of the cases that exist, with every definition that their turns can need."""
         deployment, outlast = self._services.deployment, self._services.outages.outlast
-        cached, wanted = self.cache.cases, dict.fromkeys(identifiers)
+        cached, just_ended = self.cache.cases, self.cache.just_ended
+        wanted = dict.fromkeys(
+            identifier
+            for identifier, message in zip_longest(identifiers, inputs)
+            if type(message) is not Hop or identifier not in just_ended
+        )
         versions = {message.version for message in inputs if type(message) is EventArrived}
         missing = [identifier for identifier in wanted if identifier not in cached]
         if len(missing) > max(8, limits.LOADED_BYTES // self.cache.typical_weight):
             raise TooManyCases
+        for identifier in missing:
+            just_ended.pop(identifier, None)  # it may be about to be retried, or started anew
         loaded = await outlast(self._store.load, missing) if missing else []
         versions.update(stored.case.header.version for stored in loaded)
         if unknown := versions.difference(deployment.catalog.versions):

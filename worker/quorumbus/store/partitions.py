@@ -48,7 +48,7 @@ class PartitionState:
 class StoredCase:
     """A case, and what Redis holds of it."""
 
-    __slots__ = ("ballot", "case", "ended", "id", "index", "revision", "timer", "weight")
+    __slots__ = ("ballot", "case", "ended", "ends_now", "id", "index", "revision", "timer", "weight")
 
     def __init__(self, identifier: str, case: Case, revision: int = 0) -> None:
         self.id = identifier
@@ -57,6 +57,8 @@ class StoredCase:
         self.index: tuple[str, str] | None = None
         self.timer: int | None = None
         self.ended: int | None = None
+        self.ends_now = False
+        """Whether its last commit ended it."""
         self.ballot: int | None = None
         """When its oldest open ballot was opened."""
         self.weight = 0
@@ -116,6 +118,7 @@ class Batch:
             )
         )
         stored.revision = max(stored.revision, 0) + 1
+        stored.ends_now = header.ended is not None and header.ended != stored.ended
         stored.timer, stored.index, stored.ended = due, index, header.ended
 
     def retime(self, identifier: str, due: int | None) -> None:
