@@ -127,7 +127,6 @@ BESIDE_BINDINGS = [
     (f"{GATE}, candidateUsers: [u1]}}]\nquorum: {{instances: 2, required: 2}}", "2 must approve"),
     ("capabilities: [{name: c}, {name: c}]", "appears twice"),
     ("capabilities: [{name: c d, remote: true}]", "Kafka topic"),
-    ("capabilities: [{name: c, remote: true, concurrency: 1}]", "limit it in the remote worker"),
     ("capabilities: [{name: deadline-enforcer, remote: true}]", "`remote` has no effect"),
     (f"workers: [{{name: w, capabilities: [d], {POLICY}}}]", "nothing declares or calls `d`"),
     (f"workers: [{{name: w, capabilities: [c], {POLICY}}}]\ncapabilities: [{{name: c, timeout: 1s}}]", "own"),

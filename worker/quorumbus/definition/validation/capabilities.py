@@ -35,12 +35,9 @@ def _capability(path: KeyPath, capability: Capability) -> Iterator[Problem]:
     if capability.name == DEADLINE_ENFORCER:
         settings = (*_PROJECTIONS, "retry", "timeout", "concurrency", *(["remote"] * capability.remote))
         yield from no_effect(path, capability, f"on the built-in `{DEADLINE_ENFORCER}`", *settings)
-    elif capability.remote:
-        fix = "limit it in the remote worker"
-        yield from no_effect(path, capability, "on a remote capability", "concurrency", fix=fix)
-        if not _TOPIC_NAME.fullmatch(capability.name):
-            cause = f"the remote capability `{capability.name}` cannot be part of a Kafka topic's name"
-            yield Problem((*path, "name"), cause, "use only ASCII letters, digits, `.`, `_` and `-`")
+    elif capability.remote and not _TOPIC_NAME.fullmatch(capability.name):
+        cause = f"the remote capability `{capability.name}` cannot be part of a Kafka topic's name"
+        yield Problem((*path, "name"), cause, "use only ASCII letters, digits, `.`, `_` and `-`")
 
 
 def _workers(workers: list[Worker], known: dict[str, Capability | None]) -> Iterator[Problem]:
