@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 import random
 import threading
 import time
@@ -19,6 +20,7 @@ from confluent_kafka.cimpl import NewTopic
 from chaos.raw_records import send_with_latin1_headers
 from chaos.stage import PARTITIONS
 
+logging.getLogger("aiokafka").setLevel(logging.CRITICAL)  # Kafka is down on purpose
 _STRUCTURED = [("content-type", b"application/cloudevents+json")]
 _EVENT = b'{"specversion":"1.0","id":"p","source":"/chaos","type":"%s",%s}'
 _POISON: list[tuple[str, bytes | None]] = [

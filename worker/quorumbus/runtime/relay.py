@@ -1,6 +1,7 @@
 """The outbox: what a batch of turns must publish, and the loop that publishes it once it is stored."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Callable
 
@@ -16,6 +17,7 @@ from quorumbus.runtime.dead_letters import dead_letter
 from quorumbus.runtime.delivery import to_inbox
 from quorumbus.runtime.services import Services
 
+log = logging.getLogger(__name__)
 _LITTLE = 16 * limits.KIB
 _FEW = 8
 _pack = msgspec.msgpack.Encoder().encode
@@ -92,7 +94,8 @@ class Relay:
         try:
             self.add(decode_entry(entry), size_of(entry))
         except (DecompressionError, msgspec.DecodeError, ValueError) as error:
-            origin = Origin("", -1, -1, times.now(), None, entry, [])
+            log.error("an outbox entry cannot be read, so its events are not published: %s", error)
+            origin = Origin("outbox", -1, -1, times.now(), None, entry, [])
             topic = self._services.backend.topics.dead_letters
             self.add([dead_letter(topic, origin, f"an outbox entry cannot be read: {error}")], len(entry))
 
