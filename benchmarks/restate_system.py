@@ -1,50 +1,20 @@
 """A Restate server and one Python service process."""
 
 import asyncio
-import re
 import subprocess
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
 from pathlib import Path
 
-import msgspec
-
 from benchmarks.harness import Running
 from benchmarks.isolation import require_private_network
-from benchmarks.workload import INSTRUCTION, LEDGER, LEDGER_VARIABLE, TRADE, Invalid
+from benchmarks.poster import Poster
+from benchmarks.workload import INSTRUCTION, LEDGER, LEDGER_VARIABLE, TRADE
 from rig import Process, cache_folder, free_port, http_get, program
 
 SERVER_VERSION, SDK_VERSION = "1.8.1", "1.5.5"
 ROOT = Path(__file__).parents[1]
-
-
-class _Client:
-    """JSON over kept-alive HTTP/1.1. A general client would take CPU from the system that it measures."""
-
-    _HEAD = b"POST %b HTTP/1.1\r\nhost: localhost\r\ncontent-type: application/json\r\ncontent-length: %d"
-    _LENGTH = re.compile(rb"content-length: (\d+)", re.IGNORECASE)
-
-    def __init__(self, port: int) -> None:
-        self._port = port
-        self._idle: list[tuple[asyncio.StreamReader, asyncio.StreamWriter]] = []
-
-    async def post(self, path: str, value: object) -> None:
-        body = msgspec.json.encode(value)
-        reader, writer = (
-            self._idle.pop() if self._idle else await asyncio.open_connection("127.0.0.1", self._port)
-        )
-        writer.write(self._HEAD % (path.encode(), len(body)) + b"\r\n\r\n" + body)
-        head = await reader.readuntil(b"\r\n\r\n")
-        length = self._LENGTH.search(head)
-        if not (length and head.startswith(b"HTTP/1.1 2")):
-            raise Invalid(f"Restate answered {path} with {head + await reader.read(1000)!r}")
-        await reader.readexactly(int(length[1]))
-        self._idle.append((reader, writer))
-
-    def close(self) -> None:
-        for _, writer in self._idle:
-            writer.close()
 
 
 def install() -> Path:
@@ -96,7 +66,7 @@ async def start(folder: Path) -> AsyncIterator[Running]:
         cwd=ROOT,
         ready=lambda: http_get(f"127.0.0.1:{service_port}", "/health")[0] == 200,
     )
-    with service, server, closing(_Client(admin_port)) as admin, closing(_Client(ingress_port)) as ingress:
+    with service, server, closing(Poster(admin_port)) as admin, closing(Poster(ingress_port)) as ingress:
         await admin.post("/deployments", {"uri": f"http://127.0.0.1:{service_port}"})
 
         async def settle(key: str) -> None:

@@ -42,8 +42,7 @@ def sized(kind: str, size: int) -> Definition:
         return define(name, {}, *(call(f"b{n}", "own-key") for n in numbers), gate)
     if kind == "cascade":
         chain = (call(f"b{n + 1}", requires={"bindings": [f"b{n}"]}) for n in numbers)
-        either = {"bindings": ["first", f"b{size}"], "atLeast": 1}
-        return define(name, {}, call("b0", "fail"), *chain, call("gate", requires=either))
+        return define(name, {}, call("b0", "fail"), *chain, completion={"doneWhen": f".errors.b{size}"})
     if kind == "events":
         count = call("count", "own-key", on={"cloudEvent": f"{name}.line"}, repeatable=True)
         return define(name, {}, count, completion={"doneWhen": f".count == {size}"})

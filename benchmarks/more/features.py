@@ -3,19 +3,21 @@
 import asyncio
 import sys
 from collections.abc import Awaitable, Callable
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from statistics import median
 from time import perf_counter
 
-import httpx
+import msgspec
 from quorumbus import values
 from quorumbus.events.commands import Vote
 
 from benchmarks.driver import STRUCTURED, Driver, event
-from benchmarks.harness import IDLE_PAUSE_S, Load, Running, percentile_ms
+from benchmarks.harness import FEW, IDLE_PAUSE_S, Load, Running, percentile_ms
+from benchmarks.poster import Poster
 from benchmarks.quorumbus_system import ROOT, Stack, servers
-from benchmarks.workload import TRADE
+from benchmarks.workload import TRADE, Invalid
 from rig.machine import free_port
 from rig.process import Process, http_get
 
@@ -38,6 +40,7 @@ async def measure(folder: Path, scale: float) -> dict[str, object]:
     async with servers(folder, APP) as stack:
         driver, kafka = stack.driver, ("--kafka", stack.kafka.address)
         await _time(partial(_order, driver, "plain", TRADE), "warm", 512, 2 * seconds)
+        await _time(partial(_order, driver, "plain", TRADE), "warm-few", FEW, 5 * seconds)
         with Process([sys.executable, "-m", "quorumbus", "work", APP, *kafka], folder / "work.log", cwd=ROOT):
             for name in "plain", "jq", "large", "threads", "remote", "sub-cases", "steps":
                 order = partial(_order, driver, name, LARGE if name == "large" else TRADE)
@@ -86,25 +89,25 @@ async def _over_http(stack: Stack, folder: Path, seconds: float) -> dict[str, ob
     address = f"127.0.0.1:{port}"
     command = [sys.executable, "-m", "quorumbus", "serve", "--port", port]
     command += ["--kafka", stack.kafka.address, "--redis", stack.redis.url]
-    with Process(command, folder / "serve.log", ready=lambda: http_get(address, "/")[0] == 200):
-        async with httpx.AsyncClient(base_url=f"http://{address}", trust_env=False) as http:
+    poster = Poster(port, b"application/cloudevents-batch+json")
 
-            async def post(batch: int, key: str) -> None:
-                keys = [f"{key}-{n}" for n in range(batch)]
-                ended = [stack.driver.completion(key) for key in keys]
-                body = b"[%s]" % b",".join(event("plain", key, TRADE) for key in keys)
-                headers = {"content-type": "application/cloudevents-batch+json"}
-                (await http.post(INTAKE, content=body, headers=headers)).raise_for_status()
-                await asyncio.gather(*ended)
+    async def post(batch: int, key: str) -> None:
+        keys = [f"{key}-{n}" for n in range(batch)]
+        ended = [stack.driver.completion(key) for key in keys]
+        await poster.post(INTAKE, [msgspec.Raw(event("plain", key, TRADE)) for key in keys])
+        await asyncio.gather(*ended)
 
-            async def page(path: str) -> float:
-                start = perf_counter()
-                (await http.get(path)).raise_for_status()
-                return perf_counter() - start
+    def page(path: str) -> float:
+        start = perf_counter()
+        if (status := http_get(address, path)[0]) != 200:
+            raise Invalid(f"{path} was answered with {status}")
+        return perf_counter() - start
 
-            batched = await _time(partial(post, 100), "batched", 8, seconds)
-            return {
-                "http": await _time(partial(post, 1), "http", 16, seconds),
-                "http_batches_of_100": batched | {"cases_per_s": 100 * batched["cases_per_s"]},
-                "console_ms": {p: round(1000 * median([await page(p) for _ in range(9)]), 1) for p in PAGES},
-            }
+    console = Process(command, folder / "serve.log", ready=lambda: http_get(address, "/")[0] == 200)
+    with console, closing(poster):
+        batched = await _time(partial(post, 100), "batched", 8, seconds)
+        return {
+            "http": await _time(partial(post, 1), "http", 256, seconds),
+            "http_batches_of_100": batched | {"cases_per_s": 100 * batched["cases_per_s"]},
+            "console_ms": {path: round(1000 * median(page(path) for _ in range(9)), 1) for path in PAGES},
+        }

@@ -9,6 +9,7 @@ from quorumbus import limits
 
 Json = Any
 JsonObject = dict[str, Any]
+_CONTAINERS = frozenset({dict, list})
 
 
 class BadValue(ValueError):
@@ -89,12 +90,16 @@ def _whole_numbers(value: Json) -> Json:
 
 
 def _check_depth(value: Json) -> None:
-    level = [value]
+    level: list[Json] = [[value]]
     for _ in range(limits.JSON_DEPTH + 1):
-        containers = [member for member in level if isinstance(member, dict | list)]
-        if not containers:
+        level = [
+            member
+            for container in level
+            for member in (container.values() if type(container) is dict else container)
+            if type(member) in _CONTAINERS
+        ]
+        if not level:
             return
-        level = [inner for c in containers for inner in (c.values() if isinstance(c, dict) else c)]
     raise _too_deep()
 
 
