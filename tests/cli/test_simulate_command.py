@@ -48,6 +48,7 @@ def test_the_timeline_gives_times_reasons_and_what_is_still_open(folder):
             "script.yaml:4: unknown definition `trade`",
         ),
         ("inputs:\n  - {at: 5, cancel: {key: K}}", "script.yaml:2: `at`: 5 is not a duration"),
+        ("work:\n  check-kyc: {take: 1s}", "did you mean `takes`?"),
         ("input: []", "did you mean `inputs`?"),
         ("inputs:\n  - event: {subject: K}", "the event has no type"),
     ],

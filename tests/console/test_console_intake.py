@@ -30,6 +30,13 @@ def test_a_header_is_unquoted_and_decoded_once(dev, sent, key):
     assert payment_in(dev, key) == {"maker": "m"}
 
 
+def test_json_that_curl_labels_as_a_form_is_refused(dev):
+    headers = BINARY | {"ce-subject": "form", "content-type": "application/x-www-form-urlencoded"}
+    answer = dev.http.post("/api/events", headers=headers, content=b'{"maker": "m"}')
+    assert answer.status_code == 415
+    assert "send application/json" in answer.json()["error"]
+
+
 @pytest.mark.parametrize("headers", [STRUCTURED, BATCH])
 def test_a_file_saved_with_a_byte_order_mark_is_read(dev, headers):
     sent = event("payment.prepared", key := f"bom {headers}", {"maker": "m"})

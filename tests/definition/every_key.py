@@ -73,7 +73,9 @@ def every_key(decorated: bool) -> d.CaseBuilder:
         vars={"v": "1"},
         quorum=d.VoteQuorum(instances=3, required=2, on_threshold_reached="CANCEL", allow_same_assignee=True),
         completion=d.Completion(
-            success=d.GoalSet(all_of=[d.GoalSet(any_of=["paid"])]), failure=d.GoalSet(any_of=["lost"])
+            description="paid or lost",
+            success=d.GoalSet(all_of=[d.GoalSet(any_of=["paid"])]),
+            failure=d.GoalSet(any_of=["lost"]),
         ),
     )
     retry = d.Retry(max=3, delay=2 * SECOND, backoff="exponential", max_delay="1m")
@@ -90,6 +92,7 @@ def every_key(decorated: bool) -> d.CaseBuilder:
         on=d.OnEvent(type="go", source="/s", subject="K", filter=".data", as_="order", correlate=".id"),
         when=".ok",
         requires=d.Requires(
+            description="either will do",
             bindings=["panel", "group"],
             at_least=1,
             mandatory=["panel"],
@@ -119,6 +122,7 @@ def every_key(decorated: bool) -> d.CaseBuilder:
         case.binding(name="tick", capability="tick", on=daily, repeatable=True, outcome_policy=policy)
     retries = d.WorkerRetries(max_attempts=2, delay_ms=5, backoff_strategy="EXPONENTIAL", max_delay_ms=9)
     child = d.SubCase(
+        description="itself",
         name="every-key",
         namespace="tests",
         version="1.0",

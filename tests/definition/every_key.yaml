@@ -18,7 +18,7 @@ spec:
   output: .paid
   vars: {v: "1"}
   quorum: {instances: 3, required: 2, onThresholdReached: cancel, allowSameAssignee: true}
-  completion: {success: {allOf: [{anyOf: [paid]}]}, failure: {anyOf: [lost]}}
+  completion: {description: paid or lost, success: {allOf: [{anyOf: [paid]}]}, failure: {anyOf: [lost]}}
   capabilities:
     - name: pay
       inputSchema: .in
@@ -50,6 +50,7 @@ spec:
       on: {cloudEvent: {type: go, source: /s, subject: K, filter: .data, as: order, correlate: .id}}
       when: .ok
       requires:
+        description: either will do
         bindings: [panel, group]
         atLeast: 1
         mandatory: [panel]
@@ -73,6 +74,7 @@ spec:
     - name: child
       on: {scopeActivated: {}}
       subCase:
+        description: itself
         name: every-key
         namespace: tests
         version: "1.0"

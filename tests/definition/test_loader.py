@@ -134,3 +134,16 @@ def test_steps_nest_up_to_the_limit(loaded, refusal):
         [line] = refusal(nested(depth))
         assert "deeper than the limit" in line
         assert f" {limits.STEP_DEPTH} " in line
+
+
+@pytest.mark.parametrize("trigger", ["scopeActivated", "contextChange"])
+def test_a_trigger_without_settings_needs_no_braces(loaded, trigger):
+    text = f"bindings:\n- name: a\n  capability: c\n  on:\n    {trigger}:"
+    assert loaded(text) == loaded(text + " {}")
+
+
+@pytest.mark.parametrize(
+    "keys", ['"steps": [{"action": "x"}]', '"name": "n", "spec": {"steps": [{"fail": "f"}]}']
+)
+def test_a_file_may_name_its_schema(loaded, keys):
+    assert loaded(f'{{"$schema": "definition.json", {keys}}}') == loaded(f"{{{keys}}}")

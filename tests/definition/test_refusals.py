@@ -17,7 +17,14 @@ IN_A_BINDING = [
     ("capability: c", "`on` is missing from `bindings[3]`"),
     ("capability: c, on: scopeActivated", "`on` must be a map, not 'scopeActivated'; its keys are"),
     ("capability: c, on: {}", "the trigger of `x` is incomplete"),
-    ("capability: c, on: {scopeActivated: }", "write `scopeActivated: {}`"),
+    (f"{WORK}, succeedWhen: .hit = false", "always holds; compare with `==`"),
+    (f"{WORK}, when: '.legs[0].\"a|b\"=1 and .c == 2'", "always holds"),
+    ("on: {cloudEvent: {type: go, filter: .data.live = true}}", "always holds"),
+    (f"{WORK}, when: .check-kyc.ok", 'as in `."check-kyc"`'),
+    (f"{WORK}, when: .a == 'x'", "double quotes"),
+    (f"{WORK}, when: .a && .b", "jq writes `and`"),
+    (f"{WORK}, when: '${{params.a}}'", "only steps have"),
+    ("capability: c, on: {schedule: {at: '2027-01-05T10:00:00Z'}}", "a fixed time is a jq string"),
     ("on: {cloudEvent: go, contextChange: {}}", "`cloudEvent` and `contextChange` exclude each other"),
     ("on: {cloudEvent: quorumbus.vote}", "can never arrive"),
     ("on: {cloudEvent: {type: go, as: errors}}", "keeps failures under `errors`"),
@@ -241,3 +248,32 @@ def test_beside_steps(refusal, text, expected):
 @pytest.mark.parametrize("step", SOUND_STEPS)
 def test_steps_near_a_mistake_load(loaded, step):
     assert len(loaded(SCENARIO % step).spec.steps) == 3
+
+
+@pytest.mark.parametrize(
+    "test", [".a != 1", ".a >= 1 and .b <= 2", '.a == "x = y"', ".a = 1 | .b", ".a # =1"]
+)
+def test_a_test_that_only_looks_like_an_assignment_loads(loaded, test):
+    assert loaded(f"bindings: [{{name: a, {GO}, when: '{test}'}}]").spec.bindings[0].when == test
+
+
+@pytest.mark.parametrize(
+    "broken",
+    [
+        "capability: c",
+        "on: go",
+        f"{WORK}, requires: {{bindings: []}}",
+        "on: {scopeActivated: {}}, humanTask: {types: [[]]}",
+    ],
+)
+def test_a_broken_binding_hides_no_mistake_in_another(refusal, broken):
+    other = f"- {{name: y, {WORK}, requires: {{bindings: [x, nobody]}}}}"
+    first, second = refusal(f"{BINDINGS}- {{name: x, {broken}}}\n{other}")
+    assert first.startswith("case.yaml:5: ")
+    assert second.startswith("case.yaml:6: ")
+    assert "`nobody`" in second
+
+
+def test_a_bare_reference_in_braces_is_told_to_take_quotes(refusal):
+    [line] = refusal("- action: a\n  data: {x: ${params.x}}\n")
+    assert "quote a reference" in line

@@ -118,6 +118,11 @@ def test_a_mistake_names_its_line_of_python():
         case.binding(name="slow", on="go", timeout=5)
 
 
+def test_an_unknown_keyword_is_placed_in_its_call():
+    with pytest.raises(DefinitionError, match="`timout` in this call; did you mean `timeout`"):
+        CaseBuilder("case").binding(name="slow", on="go", timout="5s")
+
+
 def test_a_capability_has_one_handler():
     case = CaseBuilder("case")
     for name in ("a", "b"):

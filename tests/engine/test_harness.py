@@ -157,6 +157,8 @@ def test_mistakes_are_named():
             harness.case("K")
         with pytest.raises(SetupError, match="did you mean `work`"):
             harness.replace("wrok", nap)
+        with pytest.raises(SetupError, match="did you mean `work`"):
+            harness.calls("wrok")
         with pytest.raises(SetupError, match="'work', which has no handler"):
             harness.publish("asked", subject="K")
         with pytest.raises(KeyError, match="only a"):

@@ -21,6 +21,7 @@ from quorumbus.events.incoming import STRUCTURED, BadEvent, read_record
 router = APIRouter()
 
 BATCH = "application/cloudevents-batch+json"
+_CURL_DEFAULT = "application/x-www-form-urlencoded"
 _EVENT = {"type": "object", "required": ["specversion", "id", "source", "type"]}
 _BODY = {
     "description": "One structured event, a batch, or with `ce-` headers the data of one event.",
@@ -84,9 +85,12 @@ def _single(body: bytes, headers: Headers, topic: str) -> Outgoing:
         (f"ce_{name[3:]}", _decoded(value)) for name, value in headers.items() if name.startswith("ce-")
     ]
     content_type = headers.get("content-type", "")
-    if content_type.lower().startswith("application/cloudevents") or not attributes:
+    media_type = content_type.partition(";")[0].strip().lower()
+    if media_type == _CURL_DEFAULT and attributes and body.lstrip().startswith((b"{", b"[")):
+        raise HTTPException(415, f"the data looks like JSON, but came as {media_type}; send application/json")
+    if media_type.startswith("application/cloudevents") or not attributes:
         body, attributes = body.removeprefix(codecs.BOM_UTF8), []
-        if content_type.partition(";")[0].strip().lower() not in ("", "application/json", STRUCTURED):
+        if media_type not in ("", "application/json", STRUCTURED):
             raise HTTPException(415, f"send ce- headers, or a Content-Type of {STRUCTURED} or {BATCH}")
         if body.lstrip().startswith(b"["):
             raise BadEvent(f"a list of events needs the Content-Type {BATCH}")

@@ -12,6 +12,7 @@ from quorumbus.definition.fields import (
     Count,
     Described,
     Jq,
+    JqTest,
     Model,
     Name,
     OnThreshold,
@@ -36,7 +37,7 @@ class OnEvent(Model):
     """Only events with exactly this source."""
     subject: Text | None = None
     """Only events with exactly this subject."""
-    filter: Jq | None = None
+    filter: JqTest | None = None
     """jq over the whole event."""
     as_: Annotated[Text | None, Field(alias="as")] = None
     """The context key for the event's data; its type by default."""
@@ -52,7 +53,7 @@ class OnScope(Model):
 
 
 class OnChange(Model):
-    filter: Jq | None = None
+    filter: JqTest | None = None
     """jq over the context."""
 
 
@@ -67,14 +68,19 @@ class Schedule(Model):
     """jq over the context, giving a timestamp. Armed once it is not null."""
 
 
+def _may_be_bare(value: object, info: ValidationInfo) -> object:
+    """In a file, `scopeActivated:` with nothing after it can only mean `{}`."""
+    return {} if value is None and info.context == FROM_FILE else value
+
+
 class Trigger(Model):
     """Exactly one of its keys."""
 
     cloud_event: Accepts[OnEventField | None, str] = default()
     """Fires on a matching event, which starts the case if need be."""
-    scope_activated: OnScope | None = None
+    scope_activated: Annotated[OnScope | None, BeforeValidator(_may_be_bare)] = None
     """Fires when the binding's compound starts, or else the case."""
-    context_change: OnChange | None = None
+    context_change: Annotated[OnChange | None, BeforeValidator(_may_be_bare)] = None
     """Fires when the case starts and whenever its context changes."""
     schedule: Schedule | None = None
     """Fires at a time: give `cron`, `every` or `at`."""
@@ -95,7 +101,7 @@ def _trigger(value: object, info: ValidationInfo) -> object:
     return {key: value} if key and info.context != FROM_FILE else value
 
 
-class Requires(Model):
+class Requires(Described):
     bindings: list[Name] = Field(min_length=1)
     """The members: bindings, compounds or groups."""
     at_least: Count | None = None
@@ -121,7 +127,7 @@ class ForEach(Model):
     """CANCEL stops the runs that are still open."""
 
 
-class SubCase(Model):
+class SubCase(Described):
     name: Name
     """The child's definition."""
     namespace: Text | None = None
@@ -212,7 +218,7 @@ class Binding(Described):
     """Unique among bindings, compounds, groups and milestones."""
     on: Accepts[Annotated[Trigger, BeforeValidator(_trigger)], str | OnEvent | OnScope | OnChange | Schedule]
     """The trigger. A firing is remembered until the guards hold."""
-    when: Jq | None = None
+    when: JqTest | None = None
     """jq over the context, which must hold for the binding to start."""
     requires: Requires | None = None
     """A quorum that must be met for the binding to start."""
@@ -238,7 +244,7 @@ class Binding(Described):
     """Merged into the context as the binding starts."""
     conflict_resolver_strategy: MergeStrategy = "LAST_WRITER_WINS"
     """What happens when the output has a key that the context has too."""
-    succeed_when: Jq | None = None
+    succeed_when: JqTest | None = None
     """jq over the output. If it does not hold, the binding is REJECTED."""
     retry: OptionalRetry = default()
     """Attempts in all, or a policy."""

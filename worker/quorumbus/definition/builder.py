@@ -23,7 +23,7 @@ from quorumbus.definition.model import (
     Spec,
     Worker,
 )
-from quorumbus.definition.model_errors import reword
+from quorumbus.definition.model_errors import TOP_LEVEL, reword
 from quorumbus.definition.problems import DefinitionError, KeyPath, Problem
 from quorumbus.definition.step_model import Step
 from quorumbus.definition.validation import validate
@@ -188,4 +188,6 @@ def _make(model: type[Built], fields: dict[str, Any], line: _Line) -> Built:
     try:
         return model.model_validate(fields)
     except ValidationError as error:
-        raise DefinitionError(_at(line, found) for found in reword(error, fields, model)) from None
+        problems = reword(error, fields, model)
+    named = (replace(found, cause=found.cause.replace(TOP_LEVEL, "this call")) for found in problems)
+    raise DefinitionError(_at(line, found) for found in named)

@@ -16,6 +16,14 @@ _PRELUDE = (
     'def halt: error("halted"); def halt_error: error; def halt_error($code): error; '
 )
 _COMPILER_NOISE = re.compile(r"^jq: error: | at <top-level>.*| \(Unix shell quoting issues\?\)")
+JQ_TEXT = re.compile(r'"(?:[^"\\]|\\.)*"')
+_SYNTAX_FIXES = {
+    r"^\s*\d{4}-\d\d-\d\d": """a fixed time is a jq string, as in '"2027-01-04T17:00:00Z"'""",
+    r"'": "jq's strings take double quotes",
+    r"&&|\|\||!(?!=)": "jq writes `and`, `or` and `| not`",
+    r"\$\{": "only steps have `${...}`; write a path, as in `.amount`",
+    r"\.\w+-[A-Za-z]": 'put a key that holds `-` in quotes, as in `."check-kyc"`',
+}
 
 
 class ExpressionError(Exception):
@@ -66,7 +74,9 @@ class Expression:
             self._program = jq.compile(f"{_PRELUDE}{binding}[first(\n{self.source}\n)][0] | tojson")
         except ValueError as error:
             cause = _COMPILER_NOISE.sub("", str(error).splitlines()[0])
-            raise ValueError(f"`{self.source.strip()}` is not valid jq: {cause}") from None
+            code = JQ_TEXT.sub("", self.source)
+            fix = next((f"; {fix}" for sign, fix in _SYNTAX_FIXES.items() if re.search(sign, code)), "")
+            raise ValueError(f"`{self.source.strip()}` is not valid jq: {cause}{fix}") from None
         return self._program
 
 

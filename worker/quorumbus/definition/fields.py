@@ -1,5 +1,6 @@
 """The base class and the field types that all definition models share."""
 
+import re
 from datetime import timedelta
 from functools import cache
 from typing import TYPE_CHECKING, Annotated, Any, Generic, Literal, TypeVar
@@ -18,7 +19,7 @@ from pydantic.alias_generators import to_camel
 from pydantic_core import CoreSchema
 
 from quorumbus import times
-from quorumbus.definition.expressions import compile_jq
+from quorumbus.definition.expressions import JQ_TEXT, compile_jq
 
 FROM_FILE = {"from_file": True}
 """The validation context in which shorthands that only Python has are refused."""
@@ -88,6 +89,13 @@ def _jq(source: str) -> str:
     return source
 
 
+def _not_an_assignment(source: str) -> str:
+    """`.hit = false` is valid jq, and gives an object, so as a test it would let everything pass."""
+    if re.fullmatch(r"[^=|(\[{#]*(\[\d*\][^=|(\[{#]*)*(?<![!<>])=(?!=)[^|]*", JQ_TEXT.sub("", source)):
+        raise ValueError(f"`{source.strip()}` assigns, and so always holds; compare with `==`")
+    return source
+
+
 def _literal_as_text(value: object) -> object:
     """YAML reads `when: true` as a boolean, and it is a fine expression too."""
     return str(value).lower() if isinstance(value, bool) else value
@@ -119,7 +127,8 @@ Duration = Annotated[
 OptionalDuration = Accepts[Duration | None, timedelta]
 _TextOrLiteral = BeforeValidator(_literal_as_text, json_schema_input_type=str | bool)
 Jq = Annotated[str, _TextOrLiteral, AfterValidator(_jq)]
-Condition = Annotated[str, _TextOrLiteral]
+JqTest = Annotated[Jq, AfterValidator(_not_an_assignment)]
+Condition = Annotated[str, _TextOrLiteral, AfterValidator(_not_an_assignment)]
 """jq in which each ${...} is bound as a value."""
 Template = Any
 """Any JSON value, whose strings may hold ${...}."""

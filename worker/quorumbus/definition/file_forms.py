@@ -22,6 +22,8 @@ HOSTING_KEYS = ("cbr", "cbrConfig", "episodic", "layers", "lifecycleScope")
 """CaseHub's keys for agent memory and hosting, which load with a warning."""
 HEADER_KEYS = ("name", "description")
 """What the bare and scenario forms may hold besides the keys of `spec`."""
+SCHEMA_KEY = "$schema"
+"""How a JSON file tells an editor where its schema is."""
 
 
 def read_definition(
@@ -42,6 +44,7 @@ class _Reading:
         self._document = document
         self._is_full = isinstance(document.value, dict) and "spec" in document.value
         self._problems: list[Problem] = []
+        self._incomplete: set[KeyPath] = set()
         self._value = self._full_form(stem)
         self._keep_version_digits()
 
@@ -53,7 +56,7 @@ class _Reading:
         if definition is not None:
             self._problems += _empty_keys(definition)
             # What was wrongly written is missing from the model, so further complaints near it would mislead.
-            damaged = {_entry(problem.path) for problem in self._problems}
+            damaged = self._incomplete | {_entry(problem.path) for problem in self._problems}
             self._problems += [found for found in validate(definition) if _entry(found.path) not in damaged]
         if definition is None or self._problems:
             raise DefinitionError(sorted(map(self.place, self._problems), key=lambda found: found.line or 0))
@@ -66,6 +69,7 @@ class _Reading:
         if not isinstance(value, dict):
             cause = "the file is empty" if value is None else "the file holds no definition"
             raise DefinitionError([self.place(Problem((), cause, "start it with `bindings:` or `steps:`"))])
+        value = {key: member for key, member in value.items() if key != SCHEMA_KEY}
         if self._is_full:
             return value
         spec = {key: member for key, member in value.items() if key not in HEADER_KEYS}
@@ -122,8 +126,24 @@ class _Reading:
         try:
             return _model(self._value)
         except ValidationError as error:
-            self._problems = self._problems or reword(error, self._value, Definition)
+            remaining = reword(error, self._value, Definition)
+        self._problems = self._problems or remaining
+        for problem in remaining:
+            self._set_aside(problem.path)
+        try:
+            return _model(self._value)
+        except ValidationError:
             return None
+
+    def _set_aside(self, path: KeyPath) -> None:
+        """Takes a broken part out of a binding, unless other entries may depend on what it says."""
+        if path[:2] != ("spec", "bindings") or len(path) < 4 or path[3] in ("name", "subCase", "steps"):
+            return
+        binding = self._at(path[:3])
+        if isinstance(binding, dict):
+            self._incomplete.add(path[:3])
+            binding.pop(path[3], None)
+            binding.setdefault("on", {"cloudEvent": "unknown"})
 
     def _mend(self, path: KeyPath, is_unknown: bool) -> None:
         parent: Json = self._at(path[:-1])
@@ -157,6 +177,4 @@ def _empty_keys(definition: Definition) -> Iterator[Problem]:
         for name in model.model_fields_set - {"description", "summary", "data"}:
             if getattr(model, name) is None:
                 key = spellings(type(model))[name][0]
-                is_trigger = name in ("scope_activated", "context_change")
-                fix = f"write `{key}: {{}}`" if is_trigger else "give it a value, or remove it"
-                yield Problem((*path, key), f"`{key}` has no value", fix)
+                yield Problem((*path, key), f"`{key}` has no value", "give it a value, or remove it")

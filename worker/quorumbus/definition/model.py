@@ -17,6 +17,7 @@ from quorumbus.definition.fields import (
     Described,
     Duration,
     Jq,
+    JqTest,
     Lower,
     Model,
     Name,
@@ -102,9 +103,9 @@ class Compound(Described):
     """The number for `mofn`."""
     on_threshold_reached: OnThreshold = "KEEP"
     """CANCEL stops the participants that are still open."""
-    entry_condition: Jq | None = None
+    entry_condition: JqTest | None = None
     """jq over the context. The compound starts when it holds."""
-    exit_condition: Jq | None = None
+    exit_condition: JqTest | None = None
     """jq over the context. The compound completes early when it holds."""
     planning_strategy: Strategy | None = None
     """The definition's by default."""
@@ -112,13 +113,13 @@ class Compound(Described):
 
 class Milestone(Described):
     name: Name
-    condition: Annotated[Jq, Field(validation_alias=AliasChoices("condition", "completionCriteria"))]
+    condition: Annotated[JqTest, Field(validation_alias=AliasChoices("condition", "completionCriteria"))]
     """jq over the context. The milestone completes when it first holds."""
 
 
 class Goal(Described):
     name: Name
-    condition: Jq
+    condition: JqTest
     """jq over the context."""
     kind: Annotated[Literal["success", "failure"], Lower] | None = None
     """The side of `completion` that may name it."""
@@ -131,12 +132,12 @@ class GoalSet(Model):
     any_of: list[Name | GoalSet] | None = Field(default=None, min_length=1)
 
 
-class Completion(Model):
+class Completion(Described):
     success: GoalSet | None = None
     """Goals that complete the case."""
     failure: GoalSet | None = None
     """Goals that fault the case."""
-    done_when: Jq | None = None
+    done_when: JqTest | None = None
     """jq over the context. The case completes when it holds."""
 
 

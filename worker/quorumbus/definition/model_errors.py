@@ -24,6 +24,7 @@ _EXPECTED = {
     "model_type": "a map",
     "string_type": "text",
 }
+TOP_LEVEL = "the top level"
 _BOUNDS = {"greater_than_equal": "at least", "greater_than": "above", "less_than_equal": "at most"}
 
 
@@ -87,7 +88,8 @@ def _cause_and_fix(path: KeyPath, details: ErrorDetails, model: type[BaseModel])
 
 
 def _unknown_key(path: KeyPath, model: type[BaseModel]) -> tuple[str, str]:
-    key, known = str(path[-1]), _keys_at(model, path[:-1])
+    key = str(path[-1])
+    known = _keys_at(model, path[:-1]) or _keys_at(model, (*path[:-1], 0))  # one map may stand for a list
     if key in known:
         return f"`{key}` is given under two spellings", "keep one"
     cause = f"unknown key `{key}` in {_subject(path[:-1])}"
@@ -139,7 +141,7 @@ def _expectation(details: ErrorDetails) -> str:
 
 def _subject(path: KeyPath) -> str:
     last_key = max((index for index, part in enumerate(path) if isinstance(part, str)), default=0)
-    return f"`{spell_path(path[last_key:])}`" if path else "the top level"
+    return f"`{spell_path(path[last_key:])}`" if path else TOP_LEVEL
 
 
 def _shown(value: object) -> str:

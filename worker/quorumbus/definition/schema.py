@@ -7,7 +7,7 @@ from pydantic_core import core_schema
 
 from quorumbus.definition.binding_model import Trigger
 from quorumbus.definition.fields import spellings
-from quorumbus.definition.file_forms import HEADER_KEYS, HOSTING_KEYS
+from quorumbus.definition.file_forms import HEADER_KEYS, HOSTING_KEYS, SCHEMA_KEY
 from quorumbus.definition.model import Definition, GoalSet
 
 _MAY_HOLD_HOSTING_KEYS = ("Definition", "Spec", "Binding", "Capability", "Compound", "Worker")
@@ -41,6 +41,10 @@ class FileSchema(GenerateJsonSchema):
             if others and usual in result.get("required", ()):
                 result["required"].remove(usual)
                 result["oneOf"] = [{"required": [key]} for key in (usual, *others)]
+        if model is Trigger:
+            for key in ("scopeActivated", "contextChange"):
+                reference = {"$ref": properties[key].pop("$ref")}
+                properties[key]["anyOf"] = [reference, {"type": "null"}]
         if model in (Trigger, GoalSet):
             result |= {"minProperties": 1, "maxProperties": 1}
         if model.__name__ in _MAY_HOLD_HOSTING_KEYS:
@@ -51,7 +55,8 @@ class FileSchema(GenerateJsonSchema):
 def definition_schema() -> dict[str, Any]:
     full = Definition.model_json_schema(schema_generator=FileSchema)
     parts = full.pop("$defs")
-    header = {key: full["properties"][key] for key in HEADER_KEYS}
+    full["properties"][SCHEMA_KEY] = {"type": "string"}
+    header = {key: full["properties"][key] for key in (*HEADER_KEYS, SCHEMA_KEY)}
     bare = parts["Spec"] | {"title": "Bare or scenario", "properties": header | parts["Spec"]["properties"]}
     return {
         "$schema": FileSchema.schema_dialect,

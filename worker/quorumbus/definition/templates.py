@@ -5,13 +5,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from quorumbus import values
-from quorumbus.definition.expressions import ExpressionError, compile_jq
+from quorumbus.definition.expressions import JQ_TEXT, ExpressionError, compile_jq
 from quorumbus.definition.reads import top_level_keys
 from quorumbus.values import Json
 
 ROOTS = ("result", "var", "params", "each", "error", "match", "signal", "channel")
 _REFERENCE = re.compile(r"\$\$\{|\$\{([^{}]*(?:\{[^{}]*\}[^{}]*)*)\}|\$\{")
-_JQ_TEXT = re.compile(r'"(?:[^"\\]|\\.)*"')
 
 Lookup = Callable[[tuple[str, ...]], Json]
 """Gives the value at a path, or raises LookupError."""
@@ -89,7 +88,7 @@ class ConditionTemplate:
             if isinstance(part, Reference):
                 variable = f"$__values[{len(self.references)}]"
                 self.references.append(part)
-                in_text = '"' in _JQ_TEXT.sub("", program)
+                in_text = '"' in JQ_TEXT.sub("", program)
                 program += f"\\({variable})" if in_text else f"({variable})"
             else:
                 program += part

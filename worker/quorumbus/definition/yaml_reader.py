@@ -39,6 +39,7 @@ _SYNTAX_FIXES = {
     "\u00a0".encode(): "replace the no-break spaces with plain ones",
     rb"^\s*```": "remove the ``` lines",
     rb"^\s*//": "start a comment with `#`, not `//`",
+    rb"[\[{].*[\s\[,]\$\{": 'inside brackets or braces, quote a reference, as in "${params.x}"',
     rb"": "check the indentation, and quote text that holds `: `, ` #`, brackets or braces",
 }
 

@@ -49,9 +49,7 @@ class Harness:
 
     def replace(self, capability: str, handler: Handler) -> None:
         """For this harness only, and for calls from now on. It is how a remote capability gets a handler."""
-        used = {name for plan in self._plans for name in plan.policies.used}
-        if capability not in used:
-            raise SetupError(f"nothing calls the capability {capability!r}; {suggest(capability, used)}")
+        self._check_used(capability)
         self._world.handlers[capability] = handler
 
     def publish(self, event: str | CloudEvent, /, **attributes: Any) -> None:
@@ -110,6 +108,8 @@ class Harness:
 
     def calls(self, capability: str | None = None) -> list[Task]:
         """Every attempt so far, in order."""
+        if capability is not None:  # or a test that a misspelt one was never called would pass
+            self._check_used(capability)
         return [Task(one) for one in self._world.requests if capability in (None, one.capability)]
 
     @property
@@ -122,6 +122,11 @@ class Harness:
     def dead_letters(self) -> list[str]:
         """Why each refused input was refused."""
         return [refusal.reason for refusal in self._world.refusals]
+
+    def _check_used(self, capability: str) -> None:
+        used = {name for plan in self._plans for name in plan.policies.used}
+        if capability not in used:
+            raise SetupError(f"nothing calls the capability {capability!r}; {suggest(capability, used)}")
 
     def _name(self, definition: str | None) -> str:
         return definition or self._plans[0].name
