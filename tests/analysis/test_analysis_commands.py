@@ -47,7 +47,11 @@ def test_written_scripts_replay_through_simulate(run):
           - {name: "b", on: {cloudEvent: "1e3"}, steps: [{action: c, data: "${params.x}"}, {action: d}]}
         """
     )
-    files = ("trade.yaml", "odd.yaml")
+    Path("parent.yaml").write_text(
+        "bindings: [{name: s, on: {cloudEvent: go}, subCase: {name: odd}, forEach: {in: .list}},"
+        " {name: t, on: {cloudEvent: go}, subCase: {name: trade}}]"
+    )
+    files = ("trade.yaml", "odd.yaml", "parent.yaml")
     reports = json.loads(run("check", *files, "--json", "--scripts", "out").stdout)
     findings = [(report["definition"], finding) for report in reports for finding in report["findings"]]
     assert len(findings) == len(list(Path("out").iterdir())) > 6

@@ -104,3 +104,10 @@ def test_a_key_that_the_terminal_cannot_encode_is_spelt_out(folder):
     command = [sys.executable, "-m", "quorumbus", "simulate", TRADE, "--script", "script.yaml"]
     done = subprocess.run(command, capture_output=True, env={"PYTHONIOENCODING": "ascii"}, check=True)
     assert b"Zo\\xeb" in done.stdout
+
+
+def test_a_scenarios_unnamed_call_can_be_scripted_for_one_key(folder):
+    (folder / "job.yaml").write_text("- action: x")
+    script = "inputs: [{start: {key: A}}, {start: {key: B}}]\nwork: {'B:x': {error: down}}"
+    result = simulate(folder, script, "--json", definition="job.yaml")
+    assert last_states(json_lines(result.stdout)) == {"A": "COMPLETED", "B": "FAULTED"}

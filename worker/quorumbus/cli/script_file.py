@@ -10,6 +10,7 @@ from quorumbus.definition.model_errors import validation_problems
 from quorumbus.definition.problems import DefinitionError, Problem, suggest
 from quorumbus.definition.yaml_reader import Document, read_yaml
 from quorumbus.engine.plan import Plan
+from quorumbus.offline.assumptions import assuming
 from quorumbus.offline.script import Script
 from quorumbus.offline.simulation import item_names
 
@@ -25,7 +26,8 @@ def load_script(path: str, plans: Sequence[Plan]) -> Script:
         script = Script.model_validate(document.value)
     except ValidationError as error:
         raise DefinitionError(validation_problems(error, document, Script)) from None
-    if problems := [*_unknown_definitions(script, plans), *_unknown_work(script, plans)]:
+    played = assuming(plans, script.assume) if script.assume else plans  # with stand-ins for children
+    if problems := [*_unknown_definitions(script, plans), *_unknown_work(script, played)]:
         raise DefinitionError(map(document.place, problems))
     return script
 
@@ -51,6 +53,8 @@ def _unknown_definitions(script: Script, plans: Sequence[Plan]) -> Iterator[Prob
 def _unknown_work(script: Script, plans: Sequence[Plan]) -> Iterator[Problem]:
     items = {name for plan in plans for name in item_names(plan)}
     capabilities = {name for plan in plans for name in plan.policies.used}
+    # In a scenario, the call of a step without a name goes by its capability's.
+    items |= {name for plan in plans if plan.definition.spec.steps for name in plan.policies.used}
     for entry in script.work:
         rest, _, last = _INDEX.sub("", entry).rpartition(":")
         is_call = ":" in rest and rest.rpartition(":")[2] in items and last in capabilities

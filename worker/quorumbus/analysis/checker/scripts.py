@@ -44,7 +44,10 @@ def script_of(position: Position, plans: Sequence[Plan], *, runs_on: bool = Fals
     work = _work(trails, ends_well=bool(next_tick))
     rest = {"inputs": inputs} | ({"work": work} if work else {})
     assumed = position.stage.assumptions.model_dump(exclude_defaults=True)
-    plain = script | rest | {"inputs": [_unforced(entry) for entry in inputs if "update" not in entry]}
+    plain = script | {"inputs": [_unforced(entry) for entry in inputs if "update" not in entry]}
+    children = {_child_call(flight) for trail in trails for flight in trail.launched if flight.child_run}
+    if own_work := {name: calls for name, calls in work.items() if name not in children}:
+        plain["work"] = own_work  # without assumptions the real children run
     if not assumed or _replays(plain, plans, position):
         return plain
     return script | {"assume": assumed} | rest
@@ -79,7 +82,7 @@ def _work(trails: list[Trail], ends_well: bool) -> JsonObject:
     work = defaultdict(list)
     for flight in flights:
         if flight.child_run:
-            name = f"{flight.key}:{flight.capability}"
+            name = _child_call(flight)
         elif len(capabilities[flight.item]) > 1:
             name = f"{flight.key}:{flight.item}:{flight.capability}"
         else:
@@ -89,6 +92,10 @@ def _work(trails: list[Trail], ends_well: bool) -> JsonObject:
     for calls in work.values() if ends_well else ():
         calls += [{"takes": "1s"}] * (calls[-1].keys() != {"takes"})  # the last entry repeats on later ticks
     return {name: calls if len(calls) > 1 else calls[0] for name, calls in work.items()}
+
+
+def _child_call(flight: Flight) -> str:
+    return f"{flight.key}:{flight.capability}"
 
 
 def _course(flight: Flight, move: Move, time: int) -> JsonObject:
