@@ -106,3 +106,28 @@ async def test_an_idle_owner_that_was_fenced_claims_again_and_fires_its_timers()
         await until(lambda: worker.owner.partitions.get(0, before) is not before, 5)
         await bench.reaches(K="FAULTED")
     await bench.histories()
+
+
+@pytest.mark.parametrize("child_had_ended", [True, False])
+@virtual
+async def test_a_replayed_sub_case_never_acts_under_a_second_key(child_had_ended):
+    parent = "{name: parent, spec: {bindings: [{name: p, on: {cloudEvent: go}, subCase: {name: child}}]}}"
+    child = "{name: child, spec: {bindings: [{name: c, on: {scopeActivated: {}}, capability: work}]}}"
+    bench, keys = Bench(), []
+
+    async def work(task):
+        keys.append(task.idempotency_key)
+        await asyncio.sleep(10)
+
+    async with bench.running(app_of(parent, child, work=work)) as worker:
+        await bench.publish("K")
+        await asyncio.sleep(20 if child_had_ended else 1)
+        await bench.redis.flushall()
+        await until(lambda: worker.owner.halted)
+        await recover(bench.backend, *await find_losses(bench.backend))
+        await asyncio.sleep(20)
+        if not child_had_ended:
+            await bench.reaches(K="FAULTED")
+            await bench.command("retry", "parent", "K")
+        await bench.reaches(K="COMPLETED")
+    assert len(keys) > 1 and len(set(keys)) == 1
