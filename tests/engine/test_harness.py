@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 from cloudevents.core.v1.event import CloudEvent
+from pydantic import BaseModel
 from quorumbus import App, Permanent, Proposal, Reject
 from quorumbus.definition import CaseBuilder, ForEach, OnScope
 from quorumbus.errors import SetupError
@@ -171,3 +172,49 @@ def test_a_task_for_one_handler():
     assert (task.input, task.key, task.results, task.item) == ({"n": 1}, "K", {"a": 2}, 3)
     assert (task.deadline, task.approved, task.event) == (deadline, proposal, None)
     assert task.idempotency_key != make_task(key="L").idempotency_key
+
+
+class Quote(BaseModel):
+    price: float
+
+
+async def in_a_task_group(*errors):
+    async def fail(error):
+        raise error
+
+    async with asyncio.TaskGroup() as group:
+        for error in errors:
+            group.create_task(fail(error))
+
+
+@pytest.mark.parametrize(
+    ("handler", "state", "words"),
+    [
+        (lambda task: next(iter([])), "FAULTED", "StopIteration"),
+        (lambda task: {"price": float("nan")}, "FAULTED", "NaN or infinity"),
+        (lambda task: {"quotes": [Quote(price=float("inf"))]}, "FAULTED", "NaN or infinity"),
+        (lambda task: {"at": object()}, "FAULTED", "type object"),
+        (lambda task: in_a_task_group(OSError("down"), Reject("a hit")), "REJECTED", "a hit"),
+        (lambda task: in_a_task_group(OSError("down")), "FAULTED", "OSError: down"),
+    ],
+)
+def test_odd_endings_of_a_handler_name_their_cause(handler, state, words):
+    with Harness(app_with(handler)) as harness:
+        harness.start("K")
+        harness.advance("1s")
+        assert harness.case("K")["a"].state == state
+        assert words in harness.case("K")["a"].error
+
+
+def test_models_and_nulls_anywhere_in_an_output_become_json():
+    with Harness(app_with(lambda task: {"quotes": [Quote(price=1.5), None]})) as harness:
+        harness.start("K")
+        harness.advance("1s")
+        assert harness.case("K").context == {"quotes": [{"price": 1.5}, None]}
+
+
+@pytest.mark.parametrize("handler", [lambda: None, lambda task, other: None, "text"])
+def test_a_handler_that_cannot_take_a_task_is_refused_before_anything_runs(handler):
+    app = app_with(handler)
+    with pytest.raises(SetupError, match="function of one argument"):
+        app.require_handlers(app.plans)

@@ -83,6 +83,10 @@ async def test_bad_commands_and_topics_are_refused(client):
         await client.start("d", "")
     with pytest.raises(BadEvent, match="not JSON"):
         await client.signal("d", "K", "go", object())
+    with pytest.raises(BadEvent, match="NaN"):
+        await client.start("d", "K", {"price": float("nan")})
+    with pytest.raises(BadEvent, match="NaN"):
+        await client.publish(event("t") | {"data": [float("nan")]})
     with pytest.raises(SetupError, match="the topic trads does not exist"):
         await client.publish(event("t"), topic="trads")
     with pytest.raises(SetupError, match="own topic"):

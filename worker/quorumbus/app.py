@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import inspect
 import os
 import sys
 import sysconfig
@@ -85,6 +86,15 @@ class App:
 
     def require_handlers(self, plans: Iterable[Plan]) -> None:
         handlers = self.handlers
+        for name, handler in handlers.items():
+            try:
+                inspect.signature(handler, follow_wrapped=False).bind("task")
+            except TypeError:
+                raise SetupError(
+                    f"the handler of {name!r} must be a function of one argument, the task"
+                ) from None
+            except ValueError:
+                pass  # a built-in that has no signature
         missing = {
             f"{name} (in {plan.name}{'' if plan in self.plans else ', an earlier version with live cases'})"
             for plan in plans

@@ -105,10 +105,8 @@ Handler = Callable[[Task], Any]
 
 def answer_for(returned: object) -> Answer:
     """Copies what a handler returned into plain JSON. What cannot be stored fails the item for good."""
-    if hasattr(returned, "model_dump"):
-        returned = returned.model_dump(by_alias=True)
     try:
-        output = values.parse(values.dump(returned, "the handler's output"))
+        output = values.from_python(returned, "the handler's output")
     except values.BadValue as error:
         return Answer(error=str(error), permanent=True)
     if isinstance(returned, Proposal):
@@ -121,6 +119,9 @@ def answer_for(returned: object) -> Answer:
 
 
 def answer_for_error(error: BaseException) -> Answer:
+    while isinstance(error, BaseExceptionGroup):  # as a TaskGroup raises; the most final cause stands
+        final = error.subgroup(Reject) or error.subgroup(Permanent) or error
+        error = final.exceptions[0]
     text = values.clipped(str(error))
     if isinstance(error, Reject):
         return Answer(reject=text or "rejected")

@@ -1,5 +1,6 @@
 """JSON values, with numbers kept exact and nesting bounded."""
 
+import json
 from decimal import Decimal
 from typing import Any
 
@@ -22,7 +23,13 @@ def exact_number(text: str) -> float | Decimal:
     return number if repr(number) == text or Decimal(repr(number)) == Decimal(text) else Decimal(text)
 
 
-_encoder = msgspec.json.Encoder(decimal_format="number")
+def _from_model(value: Any) -> Any:
+    if not hasattr(value, "model_dump"):
+        raise TypeError(f"it holds a value of type {type(value).__name__}")
+    return value.model_dump(by_alias=True)
+
+
+_encoder = msgspec.json.Encoder(decimal_format="number", enc_hook=_from_model)
 encode, encode_lines = _encoder.encode, _encoder.encode_lines
 decode = msgspec.json.Decoder(float_hook=exact_number).decode
 _encode_sorted = msgspec.json.Encoder(decimal_format="number", order="sorted").encode
@@ -52,6 +59,17 @@ def dump(value: object, what: str) -> bytes:
     if len(text) > limits.VALUE_BYTES:
         raise BadValue(f"{what} is {len(text):,} bytes, over the limit of {limits.VALUE_BYTES:,}")
     return text
+
+
+def from_python(value: object, what: str) -> Json:
+    """A plain JSON copy of what users' code made."""
+    text = dump(value, what)
+    if b"null" in text:  # which is what msgspec makes of NaN and infinity
+        try:
+            json.dumps(msgspec.to_builtins(value, enc_hook=_from_model), allow_nan=False)
+        except ValueError:
+            raise BadValue(f"{what} holds NaN or infinity, which JSON cannot") from None
+    return parse(text)
 
 
 def copy(value: Json) -> Json:

@@ -9,6 +9,7 @@ from weakref import WeakSet
 
 from cloudevents.core.v1.event import CloudEvent
 
+from quorumbus import values
 from quorumbus.bus.base import Bus, Outgoing, TopicPartition, partitions_of
 from quorumbus.bus.kafka import KafkaBus
 from quorumbus.bus.settings import KafkaSettings
@@ -69,9 +70,10 @@ class Client:
     async def send(self, command: commands.Command, *, id: str | None = None) -> str:
         """Gives the command's id. Sent again under the same id, a command still counts once."""
         try:
-            event = command.to_event(id=id)
-        except (TypeError, ValueError, RecursionError) as error:
-            raise BadEvent(f"the command is not JSON: {error}") from None
+            values.from_python(command, "the command")
+        except values.BadValue as error:
+            raise BadEvent(str(error)) from None
+        event = command.to_event(id=id)
         await self.send_records([command_record(event, self.topics)])
         return str(event["id"])
 

@@ -34,7 +34,8 @@ def command_record(event: JsonObject, topics: Topics) -> Outgoing:
 
 def _encoded(event: CloudEvent | JsonObject) -> tuple[bytes, JsonObject]:
     try:
-        value = values.dump(from_sdk(event) if isinstance(event, CloudEvent) else event, "the event")
+        plain = from_sdk(event) if isinstance(event, CloudEvent) else values.from_python(event, "the event")
+        value = values.encode(plain)
     except values.BadValue as error:
         raise BadEvent(str(error)) from None
     return value, read_record(value, STRUCTURED_HEADERS)

@@ -30,4 +30,4 @@ def from_sdk(event: CloudEvent) -> JsonObject:
     data = event.get_data()
     if data is not None:
         members["data_base64" if isinstance(data, bytes) else "data"] = data
-    return dict(values.parse(values.dump(members, "the event")))
+    return dict(values.from_python(members, "the event"))

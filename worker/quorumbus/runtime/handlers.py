@@ -18,7 +18,7 @@ from quorumbus.events.inputs import Answer
 from quorumbus.events.outgoing import TaskRequest
 from quorumbus.runtime.handler_stats import BOUNDS, HandlerStats
 from quorumbus.runtime.tracing import Tracing
-from quorumbus.task import Handler, Reject, Task, answer_for, answer_for_error
+from quorumbus.task import Handler, Task, answer_for, answer_for_error
 
 log = logging.getLogger(__name__)
 _WAITING_WHOLE = 1000  # calls that wait with their input in memory; the rest are read again when near
@@ -59,9 +59,15 @@ class Lane:
 
     async def _on_thread(self, task: Task) -> object:
         returned = await asyncio.get_running_loop().run_in_executor(
-            self.threads, contextvars.copy_context().run, self.handler, task
+            self.threads, contextvars.copy_context().run, self._call_plain, task
         )
         return await returned if inspect.isawaitable(returned) else returned
+
+    def _call_plain(self, task: Task) -> object:
+        try:
+            return self.handler(task)
+        except StopIteration as error:  # a future cannot carry it, and would never be done
+            raise RuntimeError("the handler raised StopIteration") from error
 
 
 class Handlers:
@@ -151,7 +157,7 @@ class Handlers:
         except BaseException as error:  # even sys.exit() in a handler fails only its attempt
             if not (isinstance(error, asyncio.CancelledError) and task.cancelled):
                 answer = answer_for_error(error)
-                if not isinstance(error, Reject):
+                if answer.reject is None:
                     lane.stats.failed(task, error)
         finally:
             if began:
