@@ -7,13 +7,14 @@ import signal
 import statistics
 import tempfile
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
 import click
 import uvloop
 
 from benchmarks import quorumbus_system, restate_system
-from benchmarks.harness import measure
+from benchmarks.harness import System, measure
 from benchmarks.isolation import enter_private_network
 from rig import Unavailable
 
@@ -22,10 +23,10 @@ POSITIVE = click.IntRange(1)
 Figures = Mapping[str, float]
 
 
-def run_once(name: str, concurrency: int, seconds: float, scratch: Path) -> Figures:
+def run_once(name: str, system: System, concurrency: int, seconds: float, scratch: Path) -> Figures:
     folder = Path(tempfile.mkdtemp(prefix=f"{name}-", dir=scratch))
     try:
-        figures = uvloop.run(measure(SYSTEMS[name].start, folder, concurrency, seconds))
+        figures = uvloop.run(measure(system, folder, concurrency, seconds))
     except Exception as error:
         error.add_note(f"The logs and the ledger are in {folder}")
         raise
@@ -56,6 +57,7 @@ def summary(runs: Mapping[str, list[Figures]]) -> dict[str, object]:
 @click.option("--only", type=click.Choice(list(SYSTEMS)), help="Run one system.")
 @click.option("--runs", type=POSITIVE, default=3, help="Runs of each system, each on fresh servers.")
 @click.option("--seconds", type=click.FloatRange(0.1), default=10.0, help="The length of a phase.")
+@click.option("--workers", type=POSITIVE, default=1, help="quorumbus workers.")
 @click.option("--quorumbus-concurrency", type=POSITIVE, default=1024, help="Trades in flight at peak.")
 @click.option("--restate-concurrency", type=POSITIVE, default=256, help="Trades in flight at peak.")
 @click.option(
@@ -64,9 +66,15 @@ def summary(runs: Mapping[str, list[Figures]]) -> dict[str, object]:
     default=".cache/benchmarks",
     help="Where the servers keep their data: a real disk, or fsync costs nothing.",
 )
-def main(only: str | None, runs: int, seconds: float, scratch: Path, **concurrency: int) -> None:
+def main(
+    only: str | None, runs: int, seconds: float, workers: int, scratch: Path, **concurrency: int
+) -> None:
     """Time the trade workload on quorumbus and on Restate. The last line is JSON."""
     results: dict[str, list[Figures]] = {name: [] for name in ([only] if only else SYSTEMS)}
+    starts: dict[str, System] = {
+        "quorumbus": partial(quorumbus_system.start, workers=workers),
+        "restate": restate_system.start,
+    }
     scratch.mkdir(parents=True, exist_ok=True)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the servers are stopped too
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -79,7 +87,11 @@ def main(only: str | None, runs: int, seconds: float, scratch: Path, **concurren
         enter_private_network()
         for number in range(1, runs + 1):
             for name, own in results.items():
-                own.append(run_once(name, concurrency[f"{name}_concurrency"], seconds, scratch.resolve()))
+                own.append(
+                    run_once(
+                        name, starts[name], concurrency[f"{name}_concurrency"], seconds, scratch.resolve()
+                    )
+                )
                 shown = ", ".join(f"{figure} {round(value, 2)}" for figure, value in own[-1].items())
                 click.echo(f"{name}, run {number} of {runs}: {shown}")
     except Unavailable as error:

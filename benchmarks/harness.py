@@ -3,6 +3,7 @@
 import asyncio
 import math
 import os
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
@@ -81,7 +82,10 @@ def percentile_ms(latencies: list[float], share: float) -> float:
 
 
 def _cpu_seconds(processes: Mapping[str, psutil.Process]) -> dict[str, float]:
-    return {role: sum(process.cpu_times()[:2]) for role, process in processes.items()}
+    seconds: dict[str, float] = defaultdict(float)
+    for role, process in processes.items():
+        seconds[role.partition("_")[0]] += sum(process.cpu_times()[:2])  # worker_2 counts as worker
+    return seconds
 
 
 def _machine_cpu_seconds() -> float:

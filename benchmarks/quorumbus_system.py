@@ -1,10 +1,11 @@
-"""One worker with default settings, on a Kafka and a Redis of its own."""
+"""Workers with default settings, on a Kafka and a Redis of their own."""
 
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 
@@ -22,8 +23,12 @@ TRADE_APP = "benchmarks.quorumbus_app:app"
 class Stack:
     kafka: Kafka
     redis: Redis
-    worker: WorkerProcess
+    workers: list[WorkerProcess]
     driver: Driver
+
+    @property
+    def worker(self) -> WorkerProcess:
+        return self.workers[0]
 
 
 def install() -> None:
@@ -31,15 +36,18 @@ def install() -> None:
 
 
 @asynccontextmanager
-async def servers(folder: Path, app: str = TRADE_APP, *worker_options: object) -> AsyncIterator[Stack]:
+async def servers(
+    folder: Path, app: str = TRADE_APP, *worker_options: object, workers: int = 1
+) -> AsyncIterator[Stack]:
     async with AsyncExitStack() as stack:
         redis = stack.enter_context(Redis(folder))
         kafka = stack.enter_context(Kafka(folder, heap_mb=1024, jvm_options=["-Xms1024m"]))
         env = {LEDGER_VARIABLE: str(folder / LEDGER)}
-        worker = WorkerProcess(
-            app, *worker_options, folder=folder, kafka=kafka.address, redis=redis.url, cwd=ROOT, env=env
-        )
-        stack.enter_context(worker)
+        place: dict[str, Any] = {"kafka": kafka.address, "redis": redis.url, "cwd": ROOT, "env": env}
+        running = [
+            stack.enter_context(WorkerProcess(app, *worker_options, folder=folder, **place))
+            for _ in range(workers)
+        ]
         producer = AIOKafkaProducer(bootstrap_servers=kafka.address, acks="all", max_batch_size=256 << 10)
         # The broker answers a fetch as soon as it has one byte, so nothing here waits for a batch to fill.
         consumer = AIOKafkaConsumer(STATES, bootstrap_servers=kafka.address, auto_offset_reset="earliest")
@@ -49,11 +57,12 @@ async def servers(folder: Path, app: str = TRADE_APP, *worker_options: object) -
         group = await stack.enter_async_context(asyncio.TaskGroup())
         for job in driver.publish(), driver.watch(consumer):
             stack.callback(group.create_task(job).cancel)
-        yield Stack(kafka, redis, worker, driver)
+        yield Stack(kafka, redis, running, driver)
 
 
 @asynccontextmanager
-async def start(folder: Path) -> AsyncIterator[Running]:
-    async with servers(folder) as stack:
+async def start(folder: Path, workers: int = 1) -> AsyncIterator[Running]:
+    async with servers(folder, workers=workers) as stack:
         pids = {"worker": stack.worker.pid, "kafka": stack.kafka.pid, "redis": stack.redis.pid}
+        pids |= {f"worker_{number}": other.pid for number, other in enumerate(stack.workers[1:], 2)}
         yield Running(stack.driver.settle, pids)
