@@ -1,12 +1,13 @@
 """Connects to a standalone Redis, a Sentinel's master or a Cluster, from one URL."""
 
+import asyncio
 import re
 from typing import Any, cast
 from urllib.parse import urlsplit
 
 from redis.asyncio import Redis, RedisCluster, Sentinel
 from redis.asyncio.cluster import ClusterNode
-from redis.asyncio.connection import parse_url
+from redis.asyncio.connection import AbstractConnection, parse_url
 from redis.exceptions import RedisClusterException, RedisError
 
 from quorumbus.errors import ServerError, SetupError
@@ -17,6 +18,19 @@ _SCHEME = re.compile(r"(rediss?|unix)(?:\+(sentinel|cluster))?://")
 _CONNECTIONS = 4096
 
 
+class _WritesAtOnce(AbstractConnection):
+    """redis-py times a write with `wait_for`, which on Python 3.11 puts it off until the loop's next round.
+    A commit would then wait for the turns of every other partition, while Redis had nothing to do."""
+
+    async def send_packed_command(self, command: Any, check_health: bool = True) -> None:
+        seconds, self.socket_timeout = self.socket_timeout, None
+        try:
+            async with asyncio.timeout(seconds):
+                await super().send_packed_command(command, check_health)
+        finally:
+            self.socket_timeout = seconds
+
+
 def describe(url: str) -> str:
     """The URL without credentials or options, either of which may hold a password."""
     scheme, separator, rest = url.partition("://")
@@ -25,6 +39,8 @@ def describe(url: str) -> str:
 
 async def connect(url: str, password: str | None = None) -> Redis:
     client = _client(url, password)
+    if pool := getattr(client, "connection_pool", None):  # a cluster has none
+        pool.connection_class = type("Connection", (_WritesAtOnce, pool.connection_class), {})
     try:
         await client.ping()
     except REDIS_ERRORS as error:
