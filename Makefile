@@ -17,7 +17,7 @@ test: venv
 lint: venv
 	$(DEV)/bin/ruff check .
 	$(DEV)/bin/ruff format --check .
-	$(DEV)/bin/mypy --strict worker rig benchmarks
+	$(DEV)/bin/mypy --strict worker rig benchmarks chaos
 	$(DEV)/bin/lint-imports
 
 schemas: venv

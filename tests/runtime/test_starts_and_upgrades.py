@@ -3,6 +3,7 @@ import asyncio
 import pytest
 from quorumbus.bus.base import BusError
 from quorumbus.errors import ServerError, SetupError
+from quorumbus.store.queries import Queries
 
 from tests.runtime.bench import ONE_CALL, Bench, Life, app_of, done, hang, until
 from tests.runtime.virtual_time import virtual
@@ -180,3 +181,12 @@ async def test_a_case_that_left_the_cache_as_it_ended_still_hears_its_hops_once_
         await until(lambda: runs == [1, 2])
         await asyncio.sleep(1)
         assert await bench.states() == {"K": "FAULTED"}
+
+
+@virtual
+async def test_a_definition_that_a_newer_release_left_behind_hides_no_other():
+    bench = Bench()
+    async with bench.running(app_of(ONE_CALL, work=done)):
+        await bench.redis.hset("quorumbus:{shared}:definitions", "newer", '{"name": "job", "newKey": 1}')
+        await bench.redis.hset("quorumbus:{shared}:last-current", "newer", 0)
+        assert [plan.name for plan in await Queries(bench.redis, "quorumbus").plans()] == ["job"]

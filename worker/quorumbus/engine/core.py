@@ -93,6 +93,10 @@ class Engine:
             else:
                 return
 
+    def abort(self, case: Case, error: Exception, now: int, effects: Effects) -> None:
+        """Faults a case for an error that was met outside its turns."""
+        _abort(Turn(self.catalog.versions[case.header.version], case, now, effects, self.epoch), error)
+
     def _guarded(
         self, case: Case, now: int, effects: Effects, action: Callable[..., None], *rest: Any
     ) -> None:
@@ -101,7 +105,6 @@ class Engine:
         try:
             action(turn, *rest)
         except Exception as error:
-            effects.crashes.append(error)
             _abort(turn, error)
 
     def _create(self, message: AnyInput, now: int, effects: Effects) -> Case | None:
@@ -271,6 +274,7 @@ def _refuse(message: AnyInput, reason: str, effects: Effects) -> None:
 def _abort(turn: Turn, error: Exception) -> None:
     """Trusts as little as it can of a case that a turn left half changed."""
     case, header = turn.case, turn.header
+    turn.effects.crashes.append(error)
     turn.closing = True
     for call in list(case.calls.values()):
         calls.stop(turn, call)

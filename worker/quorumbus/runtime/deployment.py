@@ -10,7 +10,6 @@ from quorumbus.engine.case import OPEN_STATUSES as OPEN_STATUSES
 from quorumbus.engine.catalog import Catalog
 from quorumbus.engine.plan import Plan
 from quorumbus.engine.states import FAULTED
-from quorumbus.errors import ServerError
 from quorumbus.store.registry import Registry
 
 log = logging.getLogger(__name__)
@@ -42,7 +41,9 @@ class Deployment:
         counts = await self._registry.counts(
             range(self._partitions), await self._registry.versions(), statuses
         )
-        return await self._readable(sorted({version for (version, _), count in counts.items() if count}))
+        return await self._registry.readable(
+            sorted({version for (version, _), count in counts.items() if count})
+        )
 
     async def deploy(self) -> None:
         before = await self._registry.current()
@@ -64,7 +65,7 @@ class Deployment:
         if current != self._current or asked > self._surveyed + _SURVEY_SECONDS:
             recent = [v for v, at in (await registry.versions()).items() if at > times.now() - _LINGER]
             older = await self.plans_with_cases((*OPEN_STATUSES, FAULTED))  # a faulted case may be retried
-            older += await self._readable(recent)
+            older += await self._registry.readable(recent)
             self.catalog.deploy([await registry.plan(version) for version in current], older)
             self._current, self._surveyed = current, asked
         self._fresh_until = asked + LEASE_SECONDS
@@ -83,14 +84,5 @@ class Deployment:
             await self._registry.deploy(self._own, times.now())
 
     async def load(self, versions: Iterable[str]) -> None:
-        for plan in await self._readable(versions):
+        for plan in await self._registry.readable(versions):
             self.catalog.versions[plan.version] = plan
-
-    async def _readable(self, versions: Iterable[str]) -> list[Plan]:
-        plans = []
-        for version in versions:
-            try:
-                plans.append(await self._registry.plan(version))
-            except ServerError as error:
-                log.error("%s", error)
-        return plans

@@ -104,7 +104,7 @@ async def lags_of(worker: Worker) -> dict[TopicPartition, tuple[int, int]]:
 
 async def _stored(worker: Worker, partitions: Iterable[int]) -> list[Metric]:
     backend = worker.backend
-    plans = [await backend.registry.plan(version) for version in await backend.registry.versions()]
+    plans = await backend.registry.readable(await backend.registry.versions())
     keys = {number: PartitionKeys(backend.prefix, number) for number in partitions}
     indexes = [
         (plan.name, status, names.index(plan.version, status))

@@ -10,7 +10,7 @@ from quorumbus import limits
 from quorumbus.bus.base import Outgoing
 from quorumbus.engine.case import Case
 from quorumbus.engine.core import Engine
-from quorumbus.engine.turn import Effects, Turn
+from quorumbus.engine.turn import Effects
 from quorumbus.events.inputs import AnyInput, EventArrived, Hop, Result
 from quorumbus.runtime.cache import CaseCache
 from quorumbus.runtime.services import Services
@@ -123,8 +123,4 @@ class Turns:
 
     def abort(self, error: Exception, now: int) -> Chore:
         """A chore that ends a case as an error inside the engine would."""
-
-        def fail(_: Turn) -> None:
-            raise error
-
-        return lambda case, effects: self._engine._guarded(case, now, effects, fail)
+        return lambda case, effects: self._engine.abort(case, error, now, effects)

@@ -101,7 +101,7 @@ class Queries:
 
     async def plans(self, definition: str | None = None) -> list[Plan]:
         """Every version that was ever deployed."""
-        plans = [await self.registry.plan(version) for version in await self.registry.versions()]
+        plans = await self.registry.readable(await self.registry.versions())
         named = [plan for plan in plans if definition in (None, plan.name)]
         if definition is not None and not named:
             known = ", ".join(sorted({plan.name for plan in plans})) or "none"

@@ -1,5 +1,6 @@
 """What all partitions share: the definitions by content hash, and which of them were deployed last."""
 
+import logging
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -11,6 +12,8 @@ from quorumbus.engine.plan import Plan
 from quorumbus.engine.records import FORMAT
 from quorumbus.errors import ServerError
 from quorumbus.store.keys import PartitionKeys
+
+log = logging.getLogger(__name__)
 
 
 class Registry:
@@ -97,6 +100,16 @@ class Registry:
                     f"the definition with the hash {version} cannot be read; is it from a newer release?"
                 ) from error
         return self._plans[version]
+
+    async def readable(self, versions: Iterable[str]) -> list[Plan]:
+        """One that a newer release left behind must not hide the others."""
+        plans = []
+        for version in versions:
+            try:
+                plans.append(await self.plan(version))
+            except ServerError as error:
+                log.error("%s", error)
+        return plans
 
     async def counts(
         self, partitions: Iterable[int], versions: Iterable[str], statuses: Sequence[str]
