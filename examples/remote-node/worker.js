@@ -1,7 +1,7 @@
 // Serves the capabilities of ../remote-pool/payment.yaml, one task at a time in each partition.
 import { CloudEvent, Kafka as binding } from "cloudevents";
 import kafkajs from "kafkajs";
-import lz4 from "lz4-napi";
+import snappy from "kafkajs-snappy";
 
 const prefix = process.env.QUORUMBUS_PREFIX ?? "quorumbus";
 const brokers = (process.env.QUORUMBUS_KAFKA ?? "localhost:9092").split(",");
@@ -20,7 +20,7 @@ const handlers = {
   },
 };
 
-kafkajs.CompressionCodecs[kafkajs.CompressionTypes.LZ4] = () => ({ decompress: lz4.decompressFrame });
+kafkajs.CompressionCodecs[kafkajs.CompressionTypes.Snappy] = snappy;
 const kafka = new kafkajs.Kafka({ brokers, logLevel: kafkajs.logLevel.WARN });
 const producer = kafka.producer({
   allowAutoTopicCreation: false,
