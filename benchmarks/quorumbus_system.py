@@ -16,6 +16,7 @@ from rig import Kafka, Redis, WorkerProcess
 from rig.kafka import kafka_jars
 
 ROOT = Path(__file__).parents[1]
+AS_SHIPPED = ("--hash-max-listpack-value", 512)  # in the compose file and the chart
 TRADE_APP = "benchmarks.quorumbus_app:app"
 
 
@@ -40,7 +41,7 @@ async def servers(
     folder: Path, app: str = TRADE_APP, *worker_options: object, workers: int = 1
 ) -> AsyncIterator[Stack]:
     async with AsyncExitStack() as stack:
-        redis = stack.enter_context(Redis(folder))
+        redis = stack.enter_context(Redis(folder, args=AS_SHIPPED))
         kafka = stack.enter_context(Kafka(folder, heap_mb=1024, jvm_options=["-Xms1024m"]))
         env = {LEDGER_VARIABLE: str(folder / LEDGER)}
         place: dict[str, Any] = {"kafka": kafka.address, "redis": redis.url, "cwd": ROOT, "env": env}

@@ -25,6 +25,7 @@ spec:
           command: [redis-server]
           args: [
             --dir, /data, --appendonly, "yes", --appendfsync, always, --maxmemory-policy, noeviction,
+            --hash-max-listpack-value, "512",
             {{- if $password.secretName }}
             --requirepass, $(REDISCLI_AUTH),
             {{- else }}
