@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 from cloudevents.core.v1.event import CloudEvent
 from quorumbus import Client, limits, values
-from quorumbus.bus.base import Outgoing
+from quorumbus.bus.base import Outgoing, RecordRefused
 from quorumbus.bus.memory import MemoryBus
 from quorumbus.client import BadEvent
 from quorumbus.errors import SetupError
@@ -125,3 +125,22 @@ async def test_it_is_subscribed_before_it_is_iterated_and_outlives_a_timeout(cli
         await asyncio.wait_for(anext(changes), 0.01)
     await put(client, change("u", 3))
     assert (await anext(changes)).data == change("u", 3).data
+
+
+async def test_concurrent_callers_share_a_request_and_each_hears_its_own_outcome(client, monkeypatch):
+    send, requests = client.bus.send, []
+
+    async def refusing(records):
+        requests.append(len(records))
+        if any(record.key == b"big" for record in records):
+            raise RecordRefused("too large")
+        return await send(records)
+
+    monkeypatch.setattr(client.bus, "send", refusing)
+    await asyncio.gather(*(client.start("d", f"K{n}") for n in range(300)))
+    assert requests == [300]
+    outcomes = await asyncio.gather(
+        *(client.start("d", key) for key in ("a", "big", "b")), return_exceptions=True
+    )
+    assert [type(outcome) for outcome in outcomes] == [str, RecordRefused, str]
+    assert [record.key for record in sent(client)[300:]] == [b"a", b"b"]

@@ -14,6 +14,7 @@ from quorumbus.bus.base import Bus, Outgoing, TopicPartition, partitions_of
 from quorumbus.bus.kafka import KafkaBus
 from quorumbus.bus.settings import KafkaSettings
 from quorumbus.client.records import business_topic, command_record, event_record
+from quorumbus.client.sender import Sender
 from quorumbus.client.subscription import Subscription
 from quorumbus.errors import SetupError
 from quorumbus.events import commands
@@ -35,6 +36,7 @@ class Client:
         self._settings = KafkaSettings(kafka) if isinstance(kafka, str) else kafka
         self._bus: Bus | None = None
         self._owns_bus = True
+        self._sender = Sender()
         self._known_topics: set[str] = set()
         self._subscriptions: WeakSet[Subscription[Any]] = WeakSet()
 
@@ -56,6 +58,7 @@ class Client:
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        self._sender.close()
         for subscription in list(self._subscriptions):
             await subscription.aclose()
         if self._owns_bus:
@@ -82,7 +85,7 @@ class Client:
         await self._require({record.topic for record in records})
         if starting := [s.start for s in self._subscriptions if not s.start.done()]:
             await asyncio.wait(starting)
-        await self.bus.send(records)
+        await self._sender.send(self.bus, records)
 
     async def start(self, definition: str, key: str, data: JsonObject | None = None) -> str:
         return await self.send(commands.Start(definition, key, {} if data is None else data))
