@@ -1,5 +1,6 @@
 """The `quorumbus` command. Each subcommand is a module, imported only when it is run."""
 
+import gc
 import io
 import sys
 from importlib import import_module
@@ -53,6 +54,8 @@ class _Commands(click.Group):
         from quorumbus.definition.problems import DefinitionError
         from quorumbus.events.incoming import BadEvent
 
+        # Cases hold no reference cycles, so frequent collections would only walk them for nothing.
+        gc.set_threshold(100_000, 20, 20)
         try:
             return super().invoke(ctx)
         except DefinitionError as error:

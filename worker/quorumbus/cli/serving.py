@@ -131,9 +131,7 @@ class Serving:
 
         for number in _SIGNALS:
             signal.signal(number, on_signal)
-        # Cases hold no reference cycles, so frequent collections would only walk the cache for nothing.
-        gc.freeze()
-        gc.set_threshold(100_000, 20, 20)
+        gc.freeze()  # all that is loaded by now stays for good
 
 
 def leave_stuck_threads(status: int = 0) -> None:

@@ -21,7 +21,7 @@ from quorumbus.runtime.turns import Chore, TooManyCases, Turns, Work
 from quorumbus.store.partitions import Batch, PartitionState, StoredCase
 
 log = logging.getLogger(__name__)
-_PER_BATCH = 250  # timers, and chores, so that a storm of them leaves room for new inputs
+_PER_BATCH = 32  # timers, and chores, so that a storm of them leaves room for new inputs
 _INPUT_OVERHEAD = 1000
 _POSTPONEMENT = 60_000
 
