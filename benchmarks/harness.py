@@ -12,7 +12,7 @@ from time import perf_counter
 
 import psutil
 
-from benchmarks.workload import LEDGER, Invalid, audit
+from benchmarks.workload import LEDGER, SETTLE, Invalid, audit
 
 IDLE_PAUSE_S = 0.01
 FEW = 3
@@ -24,6 +24,7 @@ STALL_S = 60
 class Running:
     settle: Callable[[str], Awaitable[None]]  # sends a trade's two events, and returns when it has ended
     pids: Mapping[str, int]  # by role; "worker" is the process that runs the handlers
+    may_repeat: bool = False  # a settlement that runs twice is then counted, and does not void the run
 
 
 # Starts a fresh system, given a scratch folder, which also holds the ledger.
@@ -117,7 +118,8 @@ async def measure(system: System, folder: Path, concurrency: int, seconds: float
             await asyncio.sleep(QUIET_S)
         except TimeoutError:
             raise Invalid(f"trades were still open {STALL_S} s after the last was sent") from None
-    steps = audit(folder / LEDGER, load.keys)
+    steps = audit(folder / LEDGER, load.keys, running.may_repeat)
+    repeated = sum(steps[key].count(SETTLE) > 1 for key in load.keys)
     return {
         "cases_per_s": cases / elapsed,
         "idle_p50_ms": percentile_ms(idle, 0.5),
@@ -127,5 +129,6 @@ async def measure(system: System, folder: Path, concurrency: int, seconds: float
         "handlers_per_case": sum(len(steps[key]) for key in load.keys[first : first + cases]) / cases,
         "cores_busy_elsewhere": max(0, others / elapsed),
         "concurrency": concurrency,
-        "settled_once": len(load.keys),
+        "settled_once": len(load.keys) - repeated,
+        "settled_twice": repeated,
     }

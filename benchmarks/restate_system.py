@@ -76,4 +76,4 @@ async def start(folder: Path) -> AsyncIterator[Running]:
                 ingress.post(f"/Trade/{key}/instruct/send", INSTRUCTION),
             )
 
-        yield Running(settle, {"worker": service.pid, "server": server.pid})
+        yield Running(settle, {"worker": service.pid, "server": server.pid}, may_repeat=True)

@@ -42,7 +42,7 @@ def perform(key: str, step: str) -> dict[str, object]:
     return {"trade": key, "step": step, "ok": True}
 
 
-def audit(ledger: Path, keys: Iterable[str]) -> Mapping[str, list[str]]:
+def audit(ledger: Path, keys: Iterable[str], may_repeat: bool = False) -> Mapping[str, list[str]]:
     """Each trade's steps in order, once it is clear that it settled exactly once and nothing ran early."""
     steps: defaultdict[str, list[str]] = defaultdict(list)
     with ledger.open() as lines:
@@ -56,6 +56,6 @@ def audit(ledger: Path, keys: Iterable[str]) -> Mapping[str, list[str]]:
     if strangers := steps.keys() - (sent := set(keys)):
         raise Invalid(f"{min(strangers)} is in the ledger but was never sent")
     for key in sent:
-        if (settlements := steps[key].count(SETTLE)) != 1:
+        if (settlements := steps[key].count(SETTLE)) != 1 and not (settlements and may_repeat):
             raise Invalid(f"{key} settled {settlements} times")
     return steps
