@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Struct
 
 from quorumbus import values
-from quorumbus.events.outgoing import Proposal
+from quorumbus.events.outgoing import Proposal, TaskRequest
 
 STARTS_NO_CASE = ("quorumbus_replay", b"starts-no-case")
 """The header of a replayed dead letter that a case had refused."""
@@ -109,6 +109,20 @@ class Result(Input, tag="result", kw_only=True):
     name: str | None = None
     """With `run`, set by a local handler, so that a late result can be named without a record of the call."""
     run: int = 1
+
+    @classmethod
+    def answering(cls, request: TaskRequest, answer: Answer, time: int) -> "Result":
+        return cls(
+            definition=request.definition,
+            key=request.key,
+            id=request.token,
+            time=time,
+            traceparent=request.traceparent,
+            token=request.token,
+            answer=answer,
+            name=request.name,
+            run=request.run,
+        )
 
 
 class ChildEnded(Input, tag="child-ended", kw_only=True):

@@ -3,6 +3,7 @@
 from typing import Any, Generic, Literal, TypeVar
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 ITEM_CHANGED = "quorumbus.plan-item.state-changed"
 CASE_CHANGED = "quorumbus.case.state-changed"
@@ -81,6 +82,10 @@ class TaskRequest(Struct, omit_defaults=True, rename="camel", gc=False):
     deadline: str | None = None
     approved: Proposal | None = None
     traceparent: str | None = None
+
+    def without_payload(self) -> "TaskRequest":
+        """Enough to name the attempt while it waits, and small whatever its input."""
+        return replace(self, input=None, event=None, results=None, item=None)
 
 
 class TaskCancellation(Struct):

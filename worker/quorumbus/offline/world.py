@@ -59,18 +59,7 @@ class World:
 
     def answer(self, request: TaskRequest, answer: Answer) -> None:
         self.running.pop(request.token, None)
-        self.submit(
-            Result(
-                definition=request.definition,
-                key=request.key,
-                id=request.token,
-                time=self.now,
-                token=request.token,
-                answer=answer,
-                name=request.name,
-                run=request.run,
-            )
-        )
+        self.submit(Result.answering(request, answer, self.now))
 
     def submit(self, message: AnyInput) -> None:
         """Applies an input, and then every hop and message that follows from it."""

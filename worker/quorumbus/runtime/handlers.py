@@ -11,8 +11,6 @@ from concurrent.futures import ThreadPoolExecutor
 from time import perf_counter
 from typing import Protocol
 
-from msgspec.structs import replace
-
 from quorumbus import limits, times
 from quorumbus.events.inputs import Answer
 from quorumbus.events.outgoing import TaskRequest
@@ -108,7 +106,7 @@ class Handlers:
             lane.reloading.discard(token)
             lane.waiting[token] = call
         else:
-            call.request = replace(request, input=None, event=None, results=None, item=None)
+            call.request = request.without_payload()
             lane.shelved[token] = call
         self._fill(lane)
 

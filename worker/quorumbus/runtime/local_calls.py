@@ -8,8 +8,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from msgspec.structs import replace
-
 from quorumbus import limits, times
 from quorumbus.engine.calls import request_for, token_of
 from quorumbus.engine.case import Case
@@ -64,19 +62,7 @@ class LocalCalls:
                     self._start(case, call, effects)
 
     def answered(self, request: TaskRequest, answer: Answer) -> None:
-        self._partition.submit(
-            Result(
-                definition=request.definition,
-                key=request.key,
-                id=request.token,
-                time=times.now(),
-                traceparent=request.traceparent,
-                token=request.token,
-                answer=answer,
-                name=request.name,
-                run=request.run,
-            )
-        )
+        self._partition.submit(Result.answering(request, answer, times.now()))
 
     def reload(self, request: TaskRequest) -> None:
         self._chore(request, self._start)
@@ -98,7 +84,7 @@ class LocalCalls:
             else:
                 self.launched.add(token)
             if call.crashes and token not in self._trials:
-                light = replace(request, input=None, event=None, results=None, item=None)
+                light = request.without_payload()
                 self._trials[token] = asyncio.create_task(self._try(light, call.crashes))
                 self._trials[token].add_done_callback(partial(self._trials.pop, token))
 
