@@ -3,7 +3,7 @@
 import asyncio
 
 from quorumbus.bus.base import TopicPartition
-from quorumbus.runtime.owner import HANDED_OVER
+from quorumbus.runtime.partition import HANDED_OVER
 
 from tests.runtime.bench import Bench, app_of
 from tests.runtime.virtual_time import virtual

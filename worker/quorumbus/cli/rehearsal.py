@@ -113,6 +113,7 @@ class Rehearsal:
         """Whether every record so far has had its turn, and what followed has been published."""
         worker, inbox = self._worker, self._worker.owner.place(0)
         sources = [TopicPartition(topic, 0) for topic in worker.router.topics]
+        await worker.router.forwarder.flush()
         ends = await self._backend.bus.offsets([inbox, *sources], end=True)
         partition = worker.owner.partitions[0]
         routed = all(worker.router.routed.get(place, 0) >= ends[place] for place in sources)

@@ -67,6 +67,7 @@ class Horizon:
     async def _until_routed(self, ends: Mapping[TopicPartition, int]) -> None:
         """Our own router is asked directly, and those of other workers through their group's offsets."""
         behind = {place: end for place, end in ends.items() if end}
+        await self._router.forwarder.flush()
         pause = 0.001
         while behind := {
             place: end for place, end in behind.items() if self._router.routed.get(place, 0) < end

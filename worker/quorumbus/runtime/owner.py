@@ -19,7 +19,6 @@ from quorumbus.store.partitions import Fenced, PartitionState, PartitionStore
 
 log = logging.getLogger(__name__)
 
-HANDED_OVER = "quorumbus_session"
 _LEAVING_SECONDS = 1.0
 _VERIFY_SECONDS = 1.0
 
@@ -183,7 +182,7 @@ class Owner:
     def _feed(self, partition: Partition, records: Sequence[Record]) -> None:
         """With no await, so that the records are for this very owner, and its offset covers its queue."""
         self._skip_to(partition, records[0].offset)
-        handed_over = (HANDED_OVER, partition.session)
+        handed_over = partition.handed_over[0]
         for record in records:
             if handed_over not in record.headers:
                 value = record.value or b""

@@ -4,7 +4,6 @@ import asyncio
 import logging
 import time
 from collections import deque
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -21,6 +20,7 @@ from quorumbus.runtime.turns import Chore, TooManyCases, Turns, Work
 from quorumbus.store.partitions import Batch, PartitionState, StoredCase
 
 log = logging.getLogger(__name__)
+HANDED_OVER = "quorumbus_session"
 _PER_BATCH = 32  # timers, and chores, so that a storm of them leaves room for new inputs
 _INPUT_OVERHEAD = 1000
 _POSTPONEMENT = 60_000
@@ -37,7 +37,7 @@ class Decision(NamedTuple):
 class Partition:
     def __init__(self, services: Services, number: int, state: PartitionState, outbox: list[bytes]) -> None:
         self.number = number
-        self.session = state.fence.encode()
+        self.handed_over: list[tuple[str, bytes | None]] = [(HANDED_OVER, state.fence.encode())]
         """Marks the inbox records that the router has already handed to this very owner."""
         self.read_offset = self.stored_offset = state.offset
         self.commits = state.commits
@@ -48,7 +48,7 @@ class Partition:
         self.busy_since: float | None = None
         self.calls = LocalCalls(self, services)
         self._wake = asyncio.Event()
-        self.relay = Relay(services, self._on_published)
+        self.relay = Relay(services, self._wake.set)
         self._services = services
         self._state = state
         self._store = services.backend.store(number)
@@ -59,7 +59,6 @@ class Partition:
         self._chores: deque[tuple[str, Chore]] = deque()
         self._must_commit = False
         self._leaving = False
-        self.on_idle: Callable[[], None] | None = None
         self._alarm: asyncio.TimerHandle | None = None
         self._alarm_for: int | None = None
         for entry in outbox:
@@ -145,7 +144,6 @@ class Partition:
                         await asyncio.sleep(0)  # a handler that needs no I/O answers at once
                     self.busy_since = None
                 self.relay.publish(more_is_coming=bool(self._queue))
-                self._note_idleness()
                 if leaving:
                     return
         finally:
@@ -154,15 +152,6 @@ class Partition:
             self.calls.stop_all()
             if self._alarm:
                 self._alarm.cancel()
-
-    def _on_published(self, was_full: bool) -> None:
-        if was_full:
-            self._wake.set()
-        self._note_idleness()
-
-    def _note_idleness(self) -> None:
-        if self.on_idle and self.is_idle:
-            self.on_idle()
 
     async def _find_interrupted_work(self) -> None:
         outlast = self._services.outages.outlast

@@ -63,8 +63,7 @@ def records_for(effects: Effects, topics: Topics, partition: int, partitions: in
 
 
 class Relay:
-    def __init__(self, services: Services, on_sent: Callable[[bool], None]) -> None:
-        """`on_sent` is told whether the outbox had been full."""
+    def __init__(self, services: Services, on_room: Callable[[], None]) -> None:
         self.published = 0
         """Entries that Kafka has, and that the next commit trims from Redis."""
         self.depth = 0
@@ -73,7 +72,7 @@ class Relay:
         self._bytes = 0
         self._records: list[Outgoing] = []
         self._services = services
-        self._on_sent = on_sent
+        self._on_room = on_room
         self._has_work = asyncio.Event()
 
     @property
@@ -108,8 +107,8 @@ class Relay:
             self.sending_since = time.monotonic()
             await self._services.outages.outlast(self._services.delivery.send, records)
             self.sending_since = None
-            was_full = self.is_full
+            if self.is_full:
+                self._on_room()
             self.published += entries
             self.depth -= entries
             self._bytes -= size
-            self._on_sent(was_full)

@@ -8,52 +8,38 @@ from itertools import chain
 from operator import attrgetter
 
 from quorumbus import times
-from quorumbus.bus.base import BusError, Member, Outgoing, Position, Record, TopicPartition, partitions_of
+from quorumbus.bus.base import BusError, Member, Outgoing, Position, Record, TopicPartition
 from quorumbus.events.commands import read_command
 from quorumbus.events.incoming import BadEvent, read_record
 from quorumbus.events.inputs import AnyInput
 from quorumbus.runtime.dead_letters import damage_of, dead_letter, origin_of
 from quorumbus.runtime.delivery import to_inbox
 from quorumbus.runtime.first_offsets import first_offsets, forget_reached
-from quorumbus.runtime.owner import HANDED_OVER, Owner
-from quorumbus.runtime.partition import Partition
+from quorumbus.runtime.forwarder import Forwarder
+from quorumbus.runtime.owner import Owner
 from quorumbus.runtime.services import Services
-
-_FEW = 4
-_COURTESY_SECONDS = 0.005
 
 
 class Router:
-    """A router that reads every partition also hands inputs for its own worker over at once, which saves a
-    trip through Kafka. Their inbox records are then marked, so that only a later owner reads them.
-
-    Beside other routers it does not. A case could then start on another event than the inbox has first,
-    and a recovery, which replays the inbox, would give its calls other idempotency keys.
-    """
-
     def __init__(self, services: Services, owner: Owner, user_topics: Sequence[str]) -> None:
-        topics = services.backend.topics
-        self._kinds = topics.command_kinds
+        self._kinds = services.backend.topics.command_kinds
         self.topics = [*user_topics, *self._kinds]
-        self.routed: dict[TopicPartition, int] = {}
-        """For each assigned partition, the offset before which every record is in the inbox."""
+        self.forwarder = Forwarder(services, owner, self.topics)
         self._services = services
         self._backend = services.backend
-        self._owner = owner
         self._user_topics = user_topics
         self._first_offsets: dict[TopicPartition, int] = {}
         self._committed: dict[TopicPartition, int] = {}
-        self._inbox_ends: dict[int, int] | None = None
-        """An owner must have read this far before a hand-over, or that could overtake an earlier input."""
-        self._handed_to: dict[int, Partition | None] = {}
-        """Unless it is the very owner that was handed the last records too."""
-        self._is_alone = False
-        self._assigned: set[TopicPartition] | None = None
         self._member: Member
 
     @property
+    def routed(self) -> dict[TopicPartition, int]:
+        return self.forwarder.routed
+
+    @property
     def knows_positions(self) -> bool:
-        return self._assigned is not None and len(self.routed) >= len(self._assigned)
+        assigned = self.forwarder.assigned
+        return assigned is not None and len(self.routed) >= len(assigned)
 
     async def choose_start(self, start_from: str | None) -> None:
         self._first_offsets = await first_offsets(self._backend, self._user_topics, start_from)
@@ -64,19 +50,19 @@ class Router:
         )
 
     async def run(self) -> None:
-        outlast, deployment = self._services.outages.outlast, self._services.deployment
+        outlast, forwarder = self._services.outages.outlast, self.forwarder
         while True:
             fetched = await outlast(self._member.fetch, 1.0 if self.knows_positions else 0.02)
-            routed, positions = self.routed, await self._member.positions()
+            assigned, positions = forwarder.assigned, await self._member.positions()
             for place, first in self._first_offsets.items():
                 if positions.get(place, first) < first:
                     self._member.seek(place, first)
                     positions[place] = first
-            if fetched:
-                if deployment.is_stale:
-                    await outlast(deployment.refresh)
-                await self._forward(fetched)
-            routed.update(positions)  # after a rebalance meanwhile, this is a dict that nobody reads
+            is_awaited = bool(fetched) and await self._forward(fetched)
+            if assigned is forwarder.assigned:
+                forwarder.reach(positions)
+            if is_awaited or forwarder.is_full:
+                await forwarder.flush()
 
     async def commit(self) -> None:
         moved = {
@@ -95,19 +81,15 @@ class Router:
             self._first_offsets = await outlast(forget_reached, self._backend, self._first_offsets)
 
     def _on_assigned(self, member: Member, places: set[TopicPartition]) -> None:
-        self._member, self._assigned = member, places
-        self.routed, self._committed, self._inbox_ends = {}, {}, None
+        self._member, self._committed = member, {}
+        self.forwarder.reassign(places)
 
-    async def _forward(self, fetched: Mapping[TopicPartition, Sequence[Record]]) -> None:
-        services, topics = self._services, self._backend.topics
-        ends = self._inbox_ends or await self._find_inbox_ends()
-        direct: dict[int | None, Partition] = {
-            number: partition
-            for number, partition in self._owner.partitions.items()
-            if self._is_alone
-            and (partition.read_offset >= ends[number] or self._handed_to.get(number) is partition)
-            and not partition.is_full
-        }
+    async def _forward(self, fetched: Mapping[TopicPartition, Sequence[Record]]) -> bool:
+        """Whether any input has to reach its owner through the inbox."""
+        services = self._services
+        if services.deployment.is_stale:
+            await services.outages.outlast(services.deployment.refresh)
+        takers = await self.forwarder.takers()
         now, firsts = times.now(), self._first_offsets
         outgoing: list[Outgoing] = []
         runs = [
@@ -116,30 +98,20 @@ class Router:
         ]
         # By time, or after an outage a vote could overtake the event that opens its task.
         is_mixed = len(runs) > 1 and any(place.topic in self._kinds for place in fetched)
+        is_awaited, total = False, 0
         for record in merge(*runs, key=attrgetter("timestamp")) if is_mixed else chain(*runs):
+            size = len(record.value or b"") + 1
+            total += size
             for message, entry in self._route(record, now, outgoing):
                 outgoing.append(entry)
-                if partition := direct.get(entry.partition):
-                    entry.headers = [(HANDED_OVER, partition.session)]
-                    partition.submit(message, len(record.value or b"") + 1)
+                if partition := takers.get(entry.partition):
+                    entry.headers = partition.handed_over
+                    partition.submit(message, size)
+                else:
+                    is_awaited = True
         services.counts["records"] += sum(map(len, runs))
-        if 0 < len(outgoing) <= _FEW and (partition := direct.get(outgoing[0].partition)):
-            await _let_finish(partition)
-        for place, end in (await services.outages.outlast(services.delivery.send, outgoing)).items():
-            if place.topic == topics.inbox:
-                ends[place.partition] = end
-                self._handed_to[place.partition] = direct.get(place.partition)
-
-    async def _find_inbox_ends(self) -> dict[int, int]:
-        assigned = self._assigned
-        places = [self._owner.place(number) for number in range(self._services.partitions)]
-        found = await self._services.outages.outlast(self._backend.bus.offsets, places, end=True)
-        ends = {place.partition: end for place, end in found.items()}
-        sources = await self._services.outages.outlast(partitions_of, self._backend.bus, self.topics)
-        self._handed_to, self._is_alone = {}, assigned == set(sources) and assigned is self._assigned
-        if assigned is self._assigned:  # else they may be from before another router's last records
-            self._inbox_ends = ends
-        return ends
+        self.forwarder.add(outgoing, total)
+        return is_awaited
 
     def _route(self, record: Record, now: int, outgoing: list[Outgoing]) -> list[tuple[AnyInput, Outgoing]]:
         services, topics, origin = self._services, self._backend.topics, origin_of(record)
@@ -171,15 +143,3 @@ class Router:
         elif not routed:
             services.counts["unmatched_events"] += 1
         return routed
-
-
-async def _let_finish(partition: Partition) -> None:
-    """On a quiet system, a case is waiting for its owner's work, and nobody for the inbox's copy."""
-    done = asyncio.Event()
-    partition.on_idle = done.set
-    alarm = asyncio.get_running_loop().call_later(_COURTESY_SECONDS, done.set)
-    try:
-        await done.wait()
-    finally:
-        partition.on_idle = None
-        alarm.cancel()

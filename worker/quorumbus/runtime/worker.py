@@ -152,6 +152,7 @@ class Worker:
         await asyncio.gather(tasks.create_task(join(owner)), tasks.create_task(join(router)))
         self._routing = [
             tasks.create_task(router.run()),
+            tasks.create_task(router.forwarder.send_copies()),
             tasks.create_task(_repeat(router.commit, _UPKEEP_SECONDS)),
         ]
         self._loops = self._routing + [
@@ -180,6 +181,7 @@ class Worker:
         async def stop_routing() -> None:
             for task in self._routing:
                 task.cancel()
+            await _within(_SETTLING_SECONDS, self.router.forwarder.flush())
             await _within(_GOODBYE_SECONDS, self.router.commit())
             await self._leave(self.router)
 
