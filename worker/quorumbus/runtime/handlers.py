@@ -30,7 +30,7 @@ class Caller(Protocol):
 
 
 class _Call:
-    __slots__ = ("caller", "expires", "lane", "request", "runner", "task")
+    __slots__ = ("caller", "expires", "has_begun", "lane", "request", "runner", "task")
 
     def __init__(self, request: TaskRequest, caller: Caller, lane: "Lane", expires: int | None) -> None:
         self.request = request
@@ -39,6 +39,8 @@ class _Call:
         self.expires = expires
         self.task: Task | None = None
         self.runner: asyncio.Task[None] | None = None
+        self.has_begun = False
+        """A runner that is cancelled before its first step would run no `finally`."""
 
 
 class Lane:
@@ -73,18 +75,18 @@ class Handlers:
         self.lanes = {name: Lane(name, handler, concurrency.get(name)) for name, handler in handlers.items()}
         self.tracing = Tracing.if_configured()
         self._calls: dict[str, _Call] = {}
-        self._runners: set[asyncio.Task[None]] = set()
+        self._running: set[_Call] = set()
         self._unserved: set[str] = set()
         self._loop = asyncio.get_running_loop()
         self.accepting = True
 
     @property
     def running(self) -> int:
-        return len(self._runners)
+        return len(self._running)
 
     @property
     def waiting(self) -> int:
-        return max(0, len(self._calls) - len(self._runners))
+        return max(0, len(self._calls) - len(self._running))
 
     def start(
         self, request: TaskRequest, caller: Caller, expires: int | None = None, weight: int = 1
@@ -123,7 +125,7 @@ class Handlers:
             self._fill(lane)
             return
         call.task.cancelled = True
-        if call.runner and lane.threads is None:
+        if call.runner and call.has_begun and lane.threads is None:
             call.runner.cancel()
 
     def close(self) -> None:
@@ -137,11 +139,11 @@ class Handlers:
     def _run(self, call: _Call) -> None:
         call.lane.free -= 1
         call.task = Task(call.request)
-        self._runners.add(self._loop.create_task(self._attempt(call, call.task)))
+        call.runner = self._loop.create_task(self._attempt(call, call.task))
+        self._running.add(call)
 
     async def _attempt(self, call: _Call, task: Task) -> None:
-        # Known only from here on, since a task that is cancelled before its first step runs no `finally`.
-        call.runner = runner = asyncio.current_task()
+        call.has_begun = True
         lane, answer, began = call.lane, None, 0.0
         try:
             if not task.cancelled and (call.expires is None or times.now() < call.expires):
@@ -163,7 +165,7 @@ class Handlers:
                 lane.stats.seconds += seconds
                 lane.stats.buckets[bisect_left(BOUNDS, seconds)] += 1
             lane.free += 1
-            self._runners.discard(runner)
+            self._running.discard(call)
             call.runner = None
         if not task.cancelled:
             del self._calls[call.request.token]

@@ -14,10 +14,10 @@ from quorumbus.engine.case import WORKING
 from quorumbus.engine.turn import Effects
 from quorumbus.events.inputs import AnyInput
 from quorumbus.runtime.local_calls import LocalCalls
-from quorumbus.runtime.relay import Relay, encode_entry, letter_for, records_for, size_of
+from quorumbus.runtime.relay import Relay, encode_entry, letter_for, other_records, record_of_changes, size_of
 from quorumbus.runtime.services import Services
-from quorumbus.runtime.turns import Chore, TooManyCases, Turns, Work
-from quorumbus.store.partitions import Batch, PartitionState, StoredCase
+from quorumbus.runtime.turns import Chore, InputsByCase, TooManyCases, Turns, Work, WronglyPresumed
+from quorumbus.store.partitions import Batch, Conflict, PartitionState
 
 log = logging.getLogger(__name__)
 HANDED_OVER = "quorumbus_session"
@@ -27,8 +27,8 @@ _POSTPONEMENT = 60_000
 
 
 class Decision(NamedTuple):
-    cases: dict[str, StoredCase]
     effects: Effects
+    changes: int
     batch: Batch
     records: list[Outgoing]
     entry: bytes
@@ -188,14 +188,17 @@ class Partition:
         """What cannot be decided or stored is halved, until the one turn that is to blame stands alone."""
         if (error := await self._attempt(work)) is None:
             return
-        identifiers = work.identifiers()
-        if len(identifiers) > 1:
+        if isinstance(error, WronglyPresumed):
+            self._turns.stop_presuming()
+            await self._settle(work)
+            return
+        if len(work) > 1:
             await self._settle(work.take_first_half(self.stored_offset))
             await self._settle(work)
             return
-        if not identifiers:
+        if not len(work):
             raise error
-        await self._give_up(identifiers[0], work, error)
+        await self._give_up(next(iter(work.by_case())), work, error)
 
     async def _give_up(self, identifier: str, work: Work, error: Exception) -> None:
         """Faults the case. One that cannot even be read is left as it is, for a release that can read it."""
@@ -210,51 +213,66 @@ class Partition:
 
     async def _attempt(self, work: Work) -> Exception | None:
         """Gives the error if the work could not be decided, in which case nothing has changed."""
-        identifiers = work.identifiers()
+        turns, inputs = self._turns, work.by_case()
         try:
-            cases = await self._turns.load(identifiers, work.inputs)
-            decision = self._decide(work, identifiers, cases)
+            await turns.load(inputs, work.versions())
+            decision = self._decide(work, inputs)
         except TooManyCases as error:
             return error
         except Exception as error:
-            self._turns.cache.forget(identifiers)
+            turns.cache.forget(inputs)
             return error
-        if cases or decision.records or decision.batch.retimed or work.must_commit:
-            await self._commit(work, decision)
-        self._turns.cache.used(cases.values())
+        if decision.batch.cases or decision.records or decision.batch.retimed or work.must_commit:
+            try:
+                await self._commit(work, decision)
+            except Conflict:
+                # Of a commit that was sent twice, the first sending may yet arrive.
+                if not turns.presumed_new or decision.batch.sendings > 1:
+                    raise
+                turns.cache.forget(inputs)
+                return WronglyPresumed()
+        turns.cache.make_room()
         if not work.leaving:
-            self.calls.launch(decision.effects, self._turns.cache.typical_weight)
-        self._account(decision.effects, len(work.letters))
+            self.calls.launch(decision.effects, turns.cache.typical_weight)
+        self._account(decision, len(work.letters))
         return None
 
-    def _decide(self, work: Work, identifiers: list[str], cases: dict[str, StoredCase]) -> Decision:
+    def _decide(self, work: Work, inputs: InputsByCase) -> Decision:
         services, turns, now = self._services, self._turns, times.now()
-        effects = turns.take(work, identifiers, cases, now)
-        batch, held = Batch(self._store.keys, now), self.calls.held
+        topics, tracing, held = services.backend.topics, services.handlers.tracing, self.calls.held
+        effects, batch = Effects(), Batch(self._store.keys, now)
+        changes, records, changed = effects.changes, [], 0
         self.calls.released.clear()
-        for identifier, stored in cases.items():
-            timer = stored.case.next_timer() if stored.case.timers else None
-            if timer and timer[0] < now and held.setdefault(identifier, now) > work.horizon:
-                pass  # its calls stay held
-            elif identifier in held:
-                self.calls.release(identifier, stored.case, effects)
-            if timer and (self.next_timer is None or timer[0] < self.next_timer):
-                self.next_timer = timer[0]
+        for stored in turns.take(work, inputs, now, effects):
             batch.add(stored, turns.retention(stored))
+            due = stored.timer
+            if due is not None and (self.next_timer is None or due < self.next_timer):
+                self.next_timer = due
+            if due is not None and due < now and held.setdefault(stored.id, now) > work.horizon:
+                pass  # its calls stay held
+            elif stored.id in held:
+                self.calls.release(stored.id, stored.case, effects)
+            if changes:
+                if tracing:
+                    tracing.publishing(changes)
+                records.append(record_of_changes(changes, topics, self.number))
+                changed += len(changes)
+                changes.clear()
+            turns.cache.used(stored)
         for identifier in work.due:
-            if identifier not in cases:  # deleted by hand
-                batch.retime(identifier, None)
+            if identifier not in turns.cache.cases and identifier not in turns.cache.just_ended:
+                batch.retime(identifier, None)  # deleted by hand
         for identifier in work.postponed:
             batch.retime(identifier, again := now + _POSTPONEMENT)
             self.next_timer = min(again, self.next_timer or again)
-        if services.handlers.tracing:
-            services.handlers.tracing.publishing(effects)
-        records = records_for(effects, services.backend.topics, self.number, services.partitions)
+        if tracing:
+            tracing.publishing([*effects.human_tasks, *(event for _, event in effects.tasks)])
+        records += other_records(effects, topics, services.partitions)
         records += work.letters
         entry = encode_entry(records) if records else b""
         if (size := batch.seal() + len(entry)) > limits.COMMIT_BYTES:
             raise OverflowError(f"it changes {size:,} bytes, over the limit of {limits.COMMIT_BYTES:,}")
-        return Decision(cases, effects, batch, records, entry)
+        return Decision(effects, changed, batch, records, entry)
 
     async def _commit(self, work: Work, decision: Decision) -> None:
         published = self.relay.published
@@ -274,9 +292,9 @@ class Partition:
         if decision.records:
             self.relay.add(decision.records, size_of(decision.entry))
 
-    def _account(self, effects: Effects, letters: int) -> None:
-        counts = self._services.counts
-        counts["state_changes"] += len(effects.changes)
+    def _account(self, decision: Decision, letters: int) -> None:
+        counts, effects = self._services.counts, decision.effects
+        counts["state_changes"] += decision.changes
         if effects.counts or effects.refusals or effects.crashes or letters:
             letters += len(effects.refusals)
             counts.update(effects.counts, dead_letters=letters, engine_errors=len(effects.crashes))

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
+from typing import Any
 
 import msgspec
 from cramjam import DecompressionError, snappy
@@ -12,6 +13,7 @@ from quorumbus import limits, times, values
 from quorumbus.bus.base import Outgoing
 from quorumbus.engine.turn import Effects
 from quorumbus.events.inputs import AnyInput, Origin
+from quorumbus.events.outgoing import Event
 from quorumbus.events.topics import Topics
 from quorumbus.runtime.dead_letters import dead_letter
 from quorumbus.runtime.delivery import to_inbox
@@ -45,13 +47,15 @@ def letter_for(message: AnyInput, reason: str, topics: Topics) -> Outgoing:
     return dead_letter(topics.dead_letters, origin, reason, message.definition, message.key)
 
 
-def records_for(effects: Effects, topics: Topics, partition: int, partitions: int) -> list[Outgoing]:
+def record_of_changes(changes: list[Event[Any]], topics: Topics, partition: int) -> Outgoing:
+    """Of one case."""
+    key = changes[0].correlationid.encode()
+    return Outgoing(topics.plan_items, key, list(map(values.encode, changes)), partition)
+
+
+def other_records(effects: Effects, topics: Topics, partitions: int) -> list[Outgoing]:
     encode = values.encode
-    changes: dict[str, list[bytes | None]] = {}
-    for event in effects.changes:
-        changes.setdefault(event.correlationid, []).append(encode(event))
-    records = [Outgoing(topics.plan_items, key.encode(), texts, partition) for key, texts in changes.items()]
-    records += [to_inbox(message, topics, partitions) for message in effects.messages]
+    records = [to_inbox(message, topics, partitions) for message in effects.messages]
     for capability, event in effects.tasks:
         # By token, so that one case's fan-out spreads over a pool and each cancellation follows its request.
         records.append(Outgoing(topics.tasks(capability), event.data.token.encode(), [encode(event)]))

@@ -10,7 +10,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from quorumbus.engine.turn import Effects
 from quorumbus.events.inputs import AnyInput
 from quorumbus.events.outgoing import Event, StateChange, TaskRequest
 from quorumbus.task import Reject
@@ -52,9 +51,9 @@ class Tracing:
             span.end()
             message.traceparent = self._traceparent(span) or message.traceparent
 
-    def publishing(self, effects: Effects) -> None:
+    def publishing(self, events: Sequence[Event[Any]]) -> None:
         """Before the events are stored, so that a redelivery has the same `traceparent`."""
-        for event in (*effects.changes, *effects.human_tasks, *(event for _, event in effects.tasks)):
+        for event in events:
             self._publishing(event)
 
     @contextmanager

@@ -24,6 +24,10 @@ class Fenced(Exception):
     """Another owner has the partition, or Redis is not as this one left it. Only a new claim can tell."""
 
 
+class Conflict(Fenced):
+    """A case's revision is not the one that the batch was decided on. Nothing was written."""
+
+
 @dataclass(frozen=True)
 class PartitionState:
     fence: str = ""
@@ -48,7 +52,18 @@ class PartitionState:
 class StoredCase:
     """A case, and what Redis holds of it."""
 
-    __slots__ = ("ballot", "case", "ended", "ends_now", "id", "index", "revision", "timer", "weight")
+    __slots__ = (
+        "ballot",
+        "cached_weight",
+        "case",
+        "ended",
+        "ends_now",
+        "id",
+        "index",
+        "revision",
+        "timer",
+        "weight",
+    )
 
     def __init__(self, identifier: str, case: Case, revision: int = 0) -> None:
         self.id = identifier
@@ -63,6 +78,8 @@ class StoredCase:
         """When its oldest open ballot was opened."""
         self.weight = 0
         """At least the bytes that it takes in Redis."""
+        self.cached_weight = 0
+        """As much of that as the cache has counted."""
 
 
 class Batch:
@@ -76,6 +93,7 @@ class Batch:
         self.retimed: list[tuple[str, str]] = []
         self.lines: list[bytes] = []
         self.document = self.values = b""
+        self.sendings = 0
         self._names = keys
         self._now = now
         self._positions: dict[tuple[str, str] | None, int] = {None: 0}
@@ -162,11 +180,12 @@ class PartitionStore:
         self, batch: Batch, fence: str, number: int, offset: int, published: int, entry: bytes, leaving: bool
     ) -> None:
         """Takes a sealed batch. Safe to call again with the same arguments when its outcome is unknown."""
+        batch.sendings += 1
         reply = await self._commit(
             batch.keys, [fence, number, offset, published, entry, int(leaving), batch.document, batch.values]
         )
         if reply != b"ok":
-            raise Fenced(reply.decode())
+            raise (Conflict if reply == b"conflict" else Fenced)(reply.decode())
 
     async def load(self, identifiers: Sequence[str]) -> list[StoredCase]:
         """Those of the cases that exist."""
