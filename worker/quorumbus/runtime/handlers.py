@@ -1,13 +1,11 @@
 """Runs handlers. Each capability has its own slots and threads, so a stuck one starves no other."""
 
 import asyncio
-import contextvars
 import inspect
 import logging
 from bisect import bisect_left
 from collections import OrderedDict
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from time import perf_counter
 from typing import Protocol
 
@@ -15,6 +13,7 @@ from quorumbus import limits, times
 from quorumbus.events.inputs import Answer
 from quorumbus.events.outgoing import TaskRequest
 from quorumbus.runtime.handler_stats import BOUNDS, HandlerStats
+from quorumbus.runtime.threads import Threads
 from quorumbus.runtime.tracing import Tracing
 from quorumbus.task import Handler, Task, answer_for, answer_for_error
 
@@ -45,12 +44,12 @@ class _Call:
 
 class Lane:
     def __init__(self, name: str, handler: Handler, concurrency: int | None) -> None:
-        self.handler = handler
         is_async = any(map(inspect.iscoroutinefunction, (handler, type(handler).__call__)))
         self.slots = concurrency or (limits.ASYNC_CONCURRENCY if is_async else limits.THREAD_CONCURRENCY)
         self.free = self.slots
         self.stats = HandlerStats()
-        self.threads = None if is_async else ThreadPoolExecutor(self.free, name)
+        self.threads = None if is_async else Threads(handler, self.slots, name)
+        self.on_threads = 0
         self.waiting: OrderedDict[str, _Call] = OrderedDict()
         self.shelved: OrderedDict[str, _Call] = OrderedDict()
         self.reloading: set[str] = set()
@@ -58,16 +57,15 @@ class Lane:
         self.call: Handler = handler if is_async else self._on_thread
 
     async def _on_thread(self, task: Task) -> object:
-        returned = await asyncio.get_running_loop().run_in_executor(
-            self.threads, contextvars.copy_context().run, self._call_plain, task
-        )
-        return await returned if inspect.isawaitable(returned) else returned
-
-    def _call_plain(self, task: Task) -> object:
+        assert self.threads
+        self.on_threads += 1
         try:
-            return self.handler(task)
-        except StopIteration as error:  # a future cannot carry it, and would never be done
-            raise RuntimeError("the handler raised StopIteration") from error
+            returned, error = await self.threads.call(task)
+        finally:
+            self.on_threads -= 1
+        if error is not None:
+            raise error
+        return await returned if inspect.isawaitable(returned) else returned
 
 
 class Handlers:
@@ -134,7 +132,7 @@ class Handlers:
             self.stop(token)
         for lane in self.lanes.values():
             if lane.threads:
-                lane.threads.shutdown(wait=False, cancel_futures=True)
+                lane.threads.close()
 
     def _run(self, call: _Call) -> None:
         call.lane.free -= 1

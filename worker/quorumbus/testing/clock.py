@@ -16,8 +16,9 @@ _SOCKET_PATIENCE = 0.25  # real seconds that an open socket gets to answer befor
 class _Selector(selectors.DefaultSelector):
     """Where a loop would sleep until its next timer, this reports that it has come to rest."""
 
-    def __init__(self) -> None:
+    def __init__(self, has_busy_threads: Callable[[], bool]) -> None:
         super().__init__()
+        self._has_busy_threads = has_busy_threads
         self.busy_threads = 0
         self.rest: asyncio.Future[float | None] | None = None
 
@@ -26,7 +27,7 @@ class _Selector(selectors.DefaultSelector):
             return super().select(0)
         if self.rest is None or self.rest.done():
             return super().select(timeout)
-        if self.busy_threads:
+        if self.busy_threads or self._has_busy_threads():
             return super().select()
         has_sockets = len(self.get_map()) > 1  # one is the loop's own, for waking it
         ready = super().select(_SOCKET_PATIENCE if has_sockets else 0)
@@ -36,10 +37,11 @@ class _Selector(selectors.DefaultSelector):
 
 
 class VirtualLoop(asyncio.SelectorEventLoop):
-    def __init__(self) -> None:
+    def __init__(self, has_busy_threads: Callable[[], bool]) -> None:
+        """`has_busy_threads` speaks for those that `run_in_executor` does not know of."""
         self.elapsed = 0
         """In milliseconds."""
-        self._watcher = _Selector()
+        self._watcher = _Selector(has_busy_threads)
         super().__init__(self._watcher)
         self._clock_resolution = _RESOLUTION
 

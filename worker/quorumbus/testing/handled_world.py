@@ -19,7 +19,7 @@ class HandledWorld(World):
         super().__init__(plans, start)
         self.handlers = handlers
         self.requests: list[TaskRequest] = []
-        self.loop = VirtualLoop()
+        self.loop = VirtualLoop(self._has_busy_threads)
         self._start = start
         self._runners: dict[tuple[str, int], tuple[Handler, Handlers]] = {}
         """One for each handler that a capability has had, so that replacing it leaves its calls alone."""
@@ -65,6 +65,9 @@ class HandledWorld(World):
 
     def reload(self, request: TaskRequest) -> None:
         self._reloads.append(request)
+
+    def _has_busy_threads(self) -> bool:
+        return any(lane.on_threads for _, runner in self._runners.values() for lane in runner.lanes.values())
 
     def _start_work(self) -> None:
         while self._reloads:
