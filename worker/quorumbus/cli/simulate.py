@@ -30,6 +30,7 @@ def command(files: tuple[str, ...], script_file: str | None, as_json: bool) -> N
     for event in simulation.stream():
         timeline.show(event)
         outcomes.take(event)
+    timeline.flush()
     for refusal in world.refusals:
         when = times.format_duration(refusal.time - simulation.start)
         note(f"dead letter at {when}, {refusal.id}: {refusal.reason}")

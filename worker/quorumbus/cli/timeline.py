@@ -20,6 +20,7 @@ EXPLAINED_CASES = 10
 
 _COLOURS = {RUNNING: "blue", COMPLETED: "green", FAULTED: "red", REJECTED: "red", CANCELLED: "yellow"}
 _WIDEST = 40
+_LINES_A_WRITE = 500
 _OUTPUT_CHARS = 80
 
 json_option = click.option("--json", "as_json", is_flag=True, help="One structured CloudEvent a line.")
@@ -60,12 +61,15 @@ class Timeline:
         self._case_width = 0
         self._item_width = min(_WIDEST, max((len(n) for plan in plans for n in plan.nodes), default=0))
         self._out = out or sys.stdout
+        self._lines: list[str] = []
 
     def show(self, event: Event[Any]) -> None:
         if self._as_json:
             self._out.buffer.write(values.encode(event) + b"\n")
         else:
-            click.echo(self._line(event), self._out)
+            self._lines.append(self._line(event))
+            if len(self._lines) >= _LINES_A_WRITE:
+                self.flush()
 
     def close(self, outcomes: Outcomes, explained: Iterable[tuple[Plan, Case]], now: int) -> None:
         """`explained` are the first of the open cases. Beside JSON, these lines go to stderr."""
@@ -82,6 +86,9 @@ class Timeline:
         click.echo("\n".join(map(safe, lines)), sys.stderr if self._as_json else self._out)
 
     def flush(self) -> None:
+        if self._lines:
+            click.echo("\n".join(self._lines), self._out)
+            self._lines.clear()
         self._out.flush()
 
     def _line(self, event: Event[Any]) -> str:

@@ -22,6 +22,7 @@ from quorumbus.store.partitions import Batch, Conflict, PartitionState
 log = logging.getLogger(__name__)
 HANDED_OVER = "quorumbus_session"
 _PER_BATCH = 32  # timers, and chores, so that a storm of them leaves room for new inputs
+_MOST_TURNS = 500  # in one commit, during which neither Redis nor the event loop does anything else
 _INPUT_OVERHEAD = 1000
 _POSTPONEMENT = 60_000
 
@@ -173,6 +174,9 @@ class Partition:
             work.due = await self._due_cases(work.horizon)
         if services.deployment.is_stale:
             await services.outages.outlast(services.deployment.refresh)
+        while len(work) > _MOST_TURNS:
+            await self._settle(work.take_first(_MOST_TURNS, self.stored_offset))
+            self.relay.publish()
         await self._settle(work)
         self._set_alarm()
         if self._chores:
@@ -193,7 +197,7 @@ class Partition:
             await self._settle(work)
             return
         if len(work) > 1:
-            await self._settle(work.take_first_half(self.stored_offset))
+            await self._settle(work.take_first(len(work) // 2, self.stored_offset))
             await self._settle(work)
             return
         if not len(work):

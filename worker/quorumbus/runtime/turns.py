@@ -68,14 +68,13 @@ class Work:
     def versions(self) -> set[str]:
         return {message.version for message in self.inputs if type(message) is EventArrived}
 
-    def take_first_half(self, stored_offset: int) -> Work:
-        """The offset stays with the second half, and no timer gets ahead of an input."""
-        half = len(self) // 2
-        inputs, self.inputs = self.inputs[:half], self.inputs[half:]
-        half -= len(inputs)
-        due, self.due = self.due[:half], self.due[half:]
-        half -= len(due)
-        chores, self.chores = self.chores[:half], self.chores[half:]
+    def take_first(self, count: int, stored_offset: int) -> Work:
+        """The offset stays with the rest, and no timer gets ahead of an input."""
+        inputs, self.inputs = self.inputs[:count], self.inputs[count:]
+        count -= len(inputs)
+        due, self.due = self.due[:count], self.due[count:]
+        count -= len(due)
+        chores, self.chores = self.chores[:count], self.chores[count:]
         return Work(stored_offset, 0 if self.inputs else self.horizon, inputs, due, chores)
 
 
