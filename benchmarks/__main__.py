@@ -1,5 +1,6 @@
 """Runs the systems in turn, and reports the medians."""
 
+import gc
 import json
 import resource
 import shutil
@@ -75,6 +76,7 @@ def main(
         "quorumbus": partial(quorumbus_system.start, workers=workers),
         "restate": restate_system.start,
     }
+    gc.set_threshold(100_000, 20, 20)  # or the load generator's own pauses would count as latency
     scratch.mkdir(parents=True, exist_ok=True)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the servers are stopped too
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)

@@ -16,7 +16,7 @@ from rig import Kafka, Redis, WorkerProcess
 from rig.kafka import kafka_jars
 
 ROOT = Path(__file__).parents[1]
-AS_SHIPPED = ("--hash-max-listpack-value", 512)  # in the compose file and the chart
+AS_SHIPPED = ("--hash-max-listpack-value", 512, "--auto-aof-rewrite-min-size", "1gb")  # compose and chart
 TRADE_APP = "benchmarks.quorumbus_app:app"
 
 

@@ -52,7 +52,7 @@ services:
     image: redis:8
     restart: unless-stopped
     command: [redis-server, --appendonly, "yes", --appendfsync, always, --maxmemory-policy, noeviction,
-              --hash-max-listpack-value, "512"]  # packs small cases
+              --hash-max-listpack-value, "512", --auto-aof-rewrite-min-size, 1gb]  # see docs/operations.md
     ports: ["127.0.0.1:6379:6379"]
     volumes: ["redis:/data"]
     healthcheck:

@@ -25,7 +25,7 @@ spec:
           command: [redis-server]
           args: [
             --dir, /data, --appendonly, "yes", --appendfsync, always, --maxmemory-policy, noeviction,
-            --hash-max-listpack-value, "512",
+            --hash-max-listpack-value, "512", --auto-aof-rewrite-min-size, 1gb,
             {{- if $password.secretName }}
             --requirepass, $(REDISCLI_AUTH),
             {{- else }}
