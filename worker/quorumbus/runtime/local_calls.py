@@ -62,7 +62,7 @@ class LocalCalls:
                     self._start(case, call, effects)
 
     def answered(self, request: TaskRequest, answer: Answer) -> None:
-        self._partition.submit(Result.answering(request, answer, times.now()))
+        self._partition.submit_answer(Result.answering(request, answer, times.now()))
 
     def reload(self, request: TaskRequest) -> None:
         self._chore(request, self._start)

@@ -58,6 +58,7 @@ class Owner:
                 followed = time.monotonic()
                 await self._follow_resets()
             await self._hold_back()
+            await self._services.turnstile.wait()  # the next fetch is then a larger one
 
     async def verify(self) -> None:
         while True:

@@ -56,6 +56,9 @@ class Partition:
         self._turns = Turns(services, self._store, state.epoch, self.calls.launched)
         self._queue: list[AnyInput] = []
         self._queue_bytes = 0
+        self._answers: list[AnyInput] = []
+        """Of local handlers. They carry on work that has begun, and so do not wait at the turnstile."""
+        self._is_in_line = self._is_admitted = False
         self._letters: list[Outgoing] = []
         self._chores: deque[tuple[str, Chore]] = deque()
         self._must_commit = False
@@ -79,32 +82,37 @@ class Partition:
 
     @property
     def is_idle(self) -> bool:
-        return not (self._queue or self._letters or self._chores or self.busy_since or self.relay.depth)
+        has_work = self._queue or self._answers or self._letters or self._chores
+        return not (has_work or self.busy_since or self.relay.depth)
 
-    def submit(self, message: AnyInput, size: int = 0) -> None:
+    def submit(self, message: AnyInput, size: int) -> None:
         self._queue.append(message)
-        self._queue_bytes += size and size + _INPUT_OVERHEAD
+        self._queue_bytes += size + _INPUT_OVERHEAD
+        self._line_up()
+
+    def submit_answer(self, answer: AnyInput) -> None:
+        self._answers.append(answer)
         self._wake.set()
 
     def submit_dead_letter(self, letter: Outgoing, size: int) -> None:
         self._letters.append(letter)
         self._queue_bytes += size + _INPUT_OVERHEAD
-        self._wake.set()
+        self._line_up()
 
     def add_chore(self, identifier: str, chore: Chore) -> None:
         self._chores.append((identifier, chore))
-        self._wake.set()
+        self._line_up()
 
     def move_horizon(self, horizon: int) -> None:
         self.horizon = max(self.horizon, horizon)
-        self._wake.set()
+        self._line_up()
 
     def flush(self, always: bool = False) -> None:
         """Stores the offset and trims the outbox, which otherwise wait for the next turn's commit."""
         self.relay.publish()
         if always or self.relay.published or self.read_offset != self.stored_offset:
             self._must_commit = True
-            self._wake.set()
+            self._line_up()
 
     async def catch_up(self) -> None:
         """Returns once the batch under way and the one after it are stored."""
@@ -124,6 +132,7 @@ class Partition:
         """Makes `run` commit what is waiting and return."""
         self._leaving = True
         self.flush(always=True)
+        self._admit()
 
     async def run(self) -> None:
         """Raises Fenced."""
@@ -131,20 +140,20 @@ class Partition:
         relay.add_done_callback(lambda _: self._wake.set())
         try:
             await self._find_interrupted_work()
-            self._wake.set()
+            self._admit()
             while True:
                 await self._wake.wait()
                 self._wake.clear()
                 if relay.done():
                     relay.result()
                 leaving = self._leaving
-                if leaving or not self.relay.is_full:
+                if leaving or ((self._is_admitted or self._answers) and not self.relay.is_full):
                     self.busy_since = time.monotonic()
                     await self._run_batch(leaving)
                     if self.calls.launched:
                         await asyncio.sleep(0)  # a handler that needs no I/O answers at once
                     self.busy_since = None
-                self.relay.publish(more_is_coming=bool(self._queue))
+                self.relay.publish(more_is_coming=bool(self._answers))
                 if leaving:
                     return
         finally:
@@ -154,6 +163,15 @@ class Partition:
             if self._alarm:
                 self._alarm.cancel()
 
+    def _line_up(self) -> None:
+        if not (self._is_in_line or self._is_admitted):
+            self._is_in_line = True
+            self._services.turnstile.join(self._admit)
+
+    def _admit(self) -> None:
+        self._is_in_line, self._is_admitted = False, True
+        self._wake.set()
+
     async def _find_interrupted_work(self) -> None:
         outlast = self._services.outages.outlast
         versions = await outlast(self._services.backend.registry.versions)
@@ -162,14 +180,8 @@ class Partition:
             self.add_chore(identifier, resume)
 
     async def _run_batch(self, leaving: bool) -> None:
-        # Taken together, before any await: the offset and the horizon speak only for these inputs.
-        work = Work(self.read_offset, self.horizon, self._queue, letters=self._letters, leaving=leaving)
-        work.must_commit = self._must_commit
-        self._queue, self._letters, self._queue_bytes, self._must_commit = [], [], 0, False
-        services = self._services
-        services.room.set()
-        if self._chores:
-            work.chores = [self._chores.popleft() for _ in range(min(_PER_BATCH, len(self._chores)))]
+        services, answers, self._answers = self._services, self._answers, []
+        work = self._take_all(answers, leaving) if self._is_admitted else Work(self.stored_offset, 0, answers)
         if self.next_timer is not None and self.next_timer <= work.horizon:
             work.due = await self._due_cases(work.horizon)
         if services.deployment.is_stale:
@@ -180,7 +192,18 @@ class Partition:
         await self._settle(work)
         self._set_alarm()
         if self._chores:
-            self._wake.set()
+            self._line_up()
+
+    def _take_all(self, answers: list[AnyInput], leaving: bool) -> Work:
+        """With no await: the offset and the horizon speak only for these inputs."""
+        work = Work(self.read_offset, self.horizon, self._queue + answers, letters=self._letters)
+        work.leaving, work.must_commit = leaving, self._must_commit
+        self._queue, self._letters, self._queue_bytes = [], [], 0
+        self._is_admitted = self._must_commit = False
+        self._services.room.set()
+        if self._chores:
+            work.chores = [self._chores.popleft() for _ in range(min(_PER_BATCH, len(self._chores)))]
+        return work
 
     async def _due_cases(self, horizon: int) -> list[str]:
         timers = await self._services.outages.outlast(self._store.earliest_timers, _PER_BATCH + 1)
@@ -308,7 +331,7 @@ class Partition:
     def _set_alarm(self) -> None:
         due = self.next_timer
         if due is not None and due <= self.horizon:
-            self._wake.set()
+            self._line_up()
         elif due != self._alarm_for:
             if self._alarm:
                 self._alarm.cancel()

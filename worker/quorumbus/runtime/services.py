@@ -11,6 +11,7 @@ from quorumbus.runtime.deployment import Deployment
 from quorumbus.runtime.handlers import Handlers
 from quorumbus.runtime.outages import Outages
 from quorumbus.runtime.probation import Probation
+from quorumbus.runtime.turnstile import Turnstile
 
 
 @dataclass
@@ -26,6 +27,7 @@ class Services:
     room: asyncio.Event = field(default_factory=asyncio.Event)
     """Set whenever a partition empties its queue."""
     probation: Probation = field(default_factory=Probation)
+    turnstile: Turnstile = field(default_factory=Turnstile)
 
     @cached_property
     def delivery(self) -> Delivery:
