@@ -90,9 +90,12 @@ async def _batches(producer: Any, records: Iterable[Outgoing]) -> dict[TopicPart
         if waiting is None:
             waiting = batches[topic, number] = [producer.create_batch()]
         headers = STRUCTURED_HEADERS if record.headers is None else record.headers
+        batch = waiting[-1]
         for value in record.values:
-            while waiting[-1].append(timestamp=now, key=key, value=value, headers=headers) is None:
-                waiting.append(producer.create_batch())
+            # The public `append` wraps this call, and takes twice as long.
+            while batch._builder.append(batch._relative_offset, now, key, value, headers) is None:
+                waiting.append(batch := producer.create_batch())
+            batch._relative_offset += 1
     return {TopicPartition(*place): waiting for place, waiting in batches.items()}
 
 

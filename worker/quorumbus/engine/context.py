@@ -124,11 +124,11 @@ class Context:
             self.hold(version)
 
     def _write(self, prefix: str, part: JsonObject, key: str, value: Json) -> bool:
-        field = prefix + key
-        version = self._header.context_version + 1
-        if key in part:
-            if values.same(part[key], value):
-                return False
+        is_replaced = key in part
+        if is_replaced and values.same(part[key], value):
+            return False
+        field, version = prefix + key, self._header.context_version + 1
+        if is_replaced:
             written = self._versions[field]
             if written <= self._last_held:
                 name = f"{_PAST}{written}"

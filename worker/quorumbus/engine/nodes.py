@@ -76,6 +76,13 @@ class EventTrigger:
     correlate: Expression | None
     nodes: list[Node] = field(default_factory=list)
     cancels: bool = False
+    event_key: str = field(init=False)
+    """Under which a case keeps the event."""
+    frozen_note: str = field(init=False)
+    """The note that a case has once work has started on the event's data."""
+
+    def __post_init__(self) -> None:
+        self.event_key, self.frozen_note = str(self.index), f"frozen|{self.context_key}"
 
 
 def expression(source: str | None) -> Expression | None:

@@ -65,7 +65,7 @@ def event_of(case: Case, node: Node, item: Item) -> JsonObject | None:
     """The event that fired the binding; `item` is the binding's own."""
     if node.trigger is None:
         return None
-    return case.events.get(f"{node.name}#{item.firing}" if node.repeatable else str(node.trigger.index))
+    return case.events.get(f"{node.name}#{item.firing}" if node.repeatable else node.trigger.event_key)
 
 
 def receive(turn: Turn, matched: list[EventTrigger], event: JsonObject) -> None:
@@ -98,12 +98,12 @@ def is_for_cancelled_members(turn: Turn, matched: list[EventTrigger]) -> bool:
 def _deliver(turn: Turn, trigger: EventTrigger, event: JsonObject) -> bool:
     """Whether the event had any effect."""
     case = turn.case
-    replaces = f"frozen|{trigger.context_key}" not in case.notes
+    replaces = trigger.frozen_note not in case.notes
     if replaces and case.context.write(trigger.context_key, data_of(event)):
         turn.context_changed([trigger.context_key])
-    remembered = replaces or str(trigger.index) not in case.events
+    remembered = replaces or trigger.event_key not in case.events
     if remembered:
-        case.events.put(str(trigger.index), event)
+        case.events.put(trigger.event_key, event)
     fired = False
     for node in trigger.nodes:
         item = turn.items[node.name]
@@ -115,9 +115,8 @@ def _deliver(turn: Turn, trigger: EventTrigger, event: JsonObject) -> bool:
 
 def freeze(turn: Turn, trigger: EventTrigger) -> None:
     """Work is starting on the trigger's data, so no later event may replace it."""
-    note = f"frozen|{trigger.context_key}"
-    if note not in turn.case.notes:
-        turn.case.notes.put(note, 1)
+    if trigger.frozen_note not in turn.case.notes:
+        turn.case.notes.put(trigger.frozen_note, 1)
 
 
 def context_changed(turn: Turn) -> None:
