@@ -56,3 +56,69 @@ async def test_a_router_beside_others_leaves_the_order_to_the_inbox():
         await bench.publish("K", data=2)
         await asyncio.sleep(1)
     assert (await marks(bench), await lines(bench)) == ([True, False], [1, 2])
+
+
+def without_inbox(bench):
+    """Kafka takes no inbox record until the event is set."""
+    send, is_back = bench.bus.send, asyncio.Event()
+
+    async def send_unless_inbox(records):
+        if records[0].topic == bench.topics.inbox:
+            await is_back.wait()
+        return await send(records)
+
+    bench.bus.send = send_unless_inbox
+    return is_back
+
+
+@virtual
+async def test_inputs_go_on_while_their_copies_wait_but_are_not_reported_as_routed():
+    bench = Bench()
+    is_back, events = without_inbox(bench), TopicPartition(bench.topics.events, 0)
+    async with bench.running(app_of(LOG)):
+        for number in 1, 2, 3:
+            await bench.publish("K", data=number)
+            await asyncio.sleep(1)
+        assert await lines(bench) == [1, 2, 3]
+        assert bench.bus.groups[bench.backend.routers_group][events].offset == 0
+        is_back.set()
+        await asyncio.sleep(1)
+        assert bench.bus.groups[bench.backend.routers_group][events].offset == 3
+    assert await marks(bench) == [True] * 3
+
+
+@virtual
+async def test_a_new_owner_is_handed_nothing_past_a_copy_that_is_not_sent_yet():
+    bench = Bench()
+    is_back, store = without_inbox(bench), bench.backend.store(0)
+    async with bench.running(app_of(LOG)):
+        await store.claim((await store.state()).fence)
+        await bench.publish("K", data=1)  # handed to an owner that cannot store it
+        await asyncio.sleep(1)
+        await bench.publish("K", data=2)
+        is_back.set()
+        await asyncio.sleep(1)
+    assert await lines(bench) == [1, 2]
+
+
+@virtual
+async def test_the_router_stops_reading_once_too_many_copies_wait(monkeypatch):
+    monkeypatch.setattr("quorumbus.limits.FETCH_BYTES", 2500)
+    bench = Bench()
+    is_back = without_inbox(bench)
+    async with bench.running(app_of(LOG)):
+        for number in range(6):
+            await bench.publish("K", data=str(number) * 1000)
+        await asyncio.sleep(1)
+        assert len(await lines(bench)) == 3
+        is_back.set()
+        await asyncio.sleep(1)
+        assert len(await lines(bench)) == 6
+
+
+@virtual
+async def test_a_worker_that_stops_sends_its_copies_first():
+    bench = Bench()
+    async with bench.running(app_of(LOG)):
+        await bench.publish("K", data=1)
+    assert await marks(bench) == [True]
