@@ -103,7 +103,7 @@ async def test_a_new_owner_is_handed_nothing_past_a_copy_that_is_not_sent_yet():
 
 @virtual
 async def test_the_router_stops_reading_once_too_many_copies_wait(monkeypatch):
-    monkeypatch.setattr("quorumbus.limits.FETCH_BYTES", 2500)
+    monkeypatch.setattr("quorumbus.limits.FETCH_BYTES", 7000)
     bench = Bench()
     is_back = without_inbox(bench)
     async with bench.running(app_of(LOG)):

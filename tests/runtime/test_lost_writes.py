@@ -1,6 +1,8 @@
 import asyncio
+import json
 
 import pytest
+from quorumbus.bus.base import Outgoing
 from quorumbus.errors import SetupError
 from quorumbus.runtime.recovery import find_losses, recover, replay_of
 
@@ -131,3 +133,60 @@ async def test_a_replayed_sub_case_never_acts_under_a_second_key(child_had_ended
             await bench.command("retry", "parent", "K")
         await bench.reaches(K="COMPLETED")
     assert len(keys) > 1 and len(set(keys)) == 1
+
+
+BOTH = """{name: both, spec: {retention: 1h, bindings: [
+    {name: a, on: {cloudEvent: first}},
+    {name: b, on: {cloudEvent: second}, capability: work, requires: {bindings: [a]}}]}}"""
+
+
+async def publish_on(bench, partition, kind, id=None):
+    event = {"specversion": "1.0", "id": id or kind, "source": "/test", "type": kind, "subject": "K"}
+    await bench.bus.send([Outgoing(bench.topics.events, None, [json.dumps(event).encode()], partition)])
+    await asyncio.sleep(0.002)
+
+
+@pytest.mark.parametrize("second_is_handed_over", [True, False])
+@virtual
+async def test_a_recovery_repeats_the_keys_of_a_case_whose_events_a_takeover_reordered(second_is_handed_over):
+    bench, keys = Bench(partitions=2), []
+
+    async def work(task):
+        keys.append(task.idempotency_key)
+
+    app = app_of(BOTH, work=work)
+    async with bench.mortal(app):
+        await publish_on(bench, 1, "first")
+        if second_is_handed_over:
+            await publish_on(bench, 0, "second")
+    assert list(await bench.states()) == ["K"] and await bench.records(bench.topics.inbox) == []
+    if not second_is_handed_over:
+        await publish_on(bench, 0, "second")
+    async with bench.running(app):
+        await bench.reaches(K="COMPLETED")
+        await asyncio.sleep(1)
+    assert json.loads((await bench.records(bench.topics.inbox))[0].value)["id"] == "second"
+    await bench.redis.flushall()
+    for loss in await find_losses(bench.backend):
+        await recover(bench.backend, loss)
+    async with bench.running(app):
+        await asyncio.sleep(1)
+    assert len(keys) == 2 and keys[0] == keys[1]
+
+
+@virtual
+async def test_a_case_that_starts_anew_during_a_takeover_has_keys_of_its_own():
+    bench, keys = Bench(), []
+
+    async def work(task):
+        keys.append(task.idempotency_key)
+
+    app = app_of(BOTH, work=work)
+    for day in "one", "two":
+        async with bench.running(app):
+            await publish_on(bench, 0, "first", f"first-{day}")
+            await publish_on(bench, 0, "second", f"second-{day}")
+            await asyncio.sleep(1)
+        await asyncio.sleep(3700)  # past its retention, and still in Redis
+        assert await bench.redis.exists(bench.backend.store(0).keys.cases + "both/K")
+    assert len(set(keys)) == 2

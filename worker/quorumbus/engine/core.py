@@ -137,6 +137,8 @@ class Engine:
             raise Refused("it is a replay for a case that is no longer remembered, so starts no case")
         first = "\0".join((plan.name, message.key, message.source, message.id))
         seed = blake2b(first.encode(), digest_size=10).hexdigest()
+        if (known := message.known) and (known.ended is None or now <= known.ended + plan.retention):
+            seed = known.seed  # it has not expired, so it was lost and is being replayed
         # The same event may start a case again after its retention, and must not repeat that one's ids.
         uid = blake2b(f"{seed}{now}".encode(), digest_size=10).hexdigest()
         header = Header(

@@ -24,6 +24,13 @@ class Origin(Struct, array_like=True, gc=False):
     headers: list[tuple[str, bytes | None]]
 
 
+class KnownCase(Struct, array_like=True, gc=False):
+    """A case that existed when an input was routed to it."""
+
+    seed: str
+    ended: int | None
+
+
 class Input(Struct, tag_field="kind", kw_only=True, omit_defaults=True, gc=False):
     counts_once: ClassVar[bool] = True
     """Whether the case must remember its (source, id) to know a repeat."""
@@ -36,6 +43,7 @@ class Input(Struct, tag_field="kind", kw_only=True, omit_defaults=True, gc=False
     """When it reached the bus, which decides a race with a deadline."""
     traceparent: str | None = None
     origin: Origin | None = None
+    known: KnownCase | None = None
 
 
 class EventArrived(Input, tag="event", kw_only=True):

@@ -5,11 +5,13 @@ from collections.abc import Mapping, Sequence
 
 from quorumbus import limits
 from quorumbus.bus.base import Outgoing, TopicPartition, partitions_of
+from quorumbus.events.inputs import AnyInput
 from quorumbus.runtime.owner import Owner
 from quorumbus.runtime.partition import Partition
 from quorumbus.runtime.services import Services
 
 _COPY_SECONDS = 0.01  # for which the inbox's copies wait, so that the cases' own work goes first
+_OVERHEAD = 100  # bytes, so that empty records count too
 
 
 class Forwarder:
@@ -24,9 +26,9 @@ class Forwarder:
         self.assigned: set[TopicPartition] | None = None
         self.routed: dict[TopicPartition, int] = {}
         """For each assigned partition, the offset before which every record is in the inbox."""
+        self.sources = sources
         self._services = services
         self._owner = owner
-        self._sources = sources
         self._read: Mapping[TopicPartition, int] = {}
         """What `routed` becomes once all is sent."""
         self._unsent: list[Outgoing] = []
@@ -42,34 +44,38 @@ class Forwarder:
     def reassign(self, places: set[TopicPartition]) -> None:
         self.assigned, self.routed, self._read, self._is_alone = places, {}, {}, None
 
-    async def takers(self) -> Mapping[int | None, Partition]:
-        """The partitions that may be handed inputs, up to the caller's next await."""
+    async def take(self, routed: list[tuple[AnyInput, Outgoing]], letters: list[Outgoing]) -> bool:
+        """Whether any of the inputs has to reach its owner through the inbox."""
         while self._is_alone is None:
             await self._look_around()
-        is_all_sent, handed_to = not self._unsent, self._handed_to
-        self._handed_to = {
-            number: partition
-            for number, partition in self._owner.partitions.items()
-            if self._is_alone
-            and not partition.is_full
-            and (
-                handed_to.get(number) is partition
-                or (is_all_sent and partition.read_offset >= self._inbox_ends[number])
-            )
-        }
-        return self._handed_to
-
-    def add(self, records: list[Outgoing], size: int) -> None:
-        if records:
+        self._handed_to = takers = self._takers() if self._is_alone else {}
+        is_awaited = False
+        for message, entry in routed:
+            if partition := takers.get(entry.partition):
+                entry.headers = partition.handed_over
+                partition.submit(message, _size_of(entry))
+            else:
+                is_awaited = True
+        if records := [entry for _, entry in routed] + letters:
             self._unsent += records
-            self._unsent_bytes += size
+            self._unsent_bytes += sum(map(_size_of, records))
             self._has_unsent.set()
+        return is_awaited
 
     def reach(self, positions: Mapping[TopicPartition, int]) -> None:
         """Every record before these has been added."""
         self._read = positions
         if not self._unsent:
             self.routed.update(positions)
+
+    async def not_reached(self, ends: Mapping[TopicPartition, int]) -> dict[TopicPartition, int]:
+        """Of offsets in the sources. Other workers' routers are asked through their group's offsets."""
+        behind = {place: end for place, end in ends.items() if self.routed.get(place, 0) < end}
+        if behind.keys() - self.routed.keys():
+            backend = self._services.backend
+            committed = await backend.bus.committed(backend.routers_group)
+            behind = {p: end for p, end in behind.items() if p not in committed or committed[p].offset < end}
+        return behind
 
     @property
     def is_full(self) -> bool:
@@ -97,12 +103,27 @@ class Forwarder:
             self._has_unsent.clear()
             await self.flush()
 
+    def _takers(self) -> dict[int | None, Partition]:
+        return {
+            number: partition
+            for number, partition in self._owner.partitions.items()
+            if not partition.is_full
+            and (
+                self._handed_to.get(number) is partition
+                or (not self._unsent and partition.read_offset >= self._inbox_ends[number])
+            )
+        }
+
     async def _look_around(self) -> None:
         assigned, bus, outlast = self.assigned, self._services.backend.bus, self._services.outages.outlast
         await self.flush()
         places = [self._owner.place(number) for number in range(self._services.partitions)]
         ends = await outlast(bus.offsets, places, end=True)
-        sources = await outlast(partitions_of, bus, self._sources)
+        sources = await outlast(partitions_of, bus, self.sources)
         if assigned is self.assigned:  # else the ends may be from before another router's last records
             self._inbox_ends = {place.partition: end for place, end in ends.items()}
             self._handed_to, self._is_alone = {}, assigned == set(sources)
+
+
+def _size_of(record: Outgoing) -> int:
+    return len(record.values[0] or b"") + _OVERHEAD

@@ -65,19 +65,9 @@ class Horizon:
             self._marks.setdefault(partitions[place], (end, time))
 
     async def _until_routed(self, ends: Mapping[TopicPartition, int]) -> None:
-        """Our own router is asked directly, and those of other workers through their group's offsets."""
-        behind = {place: end for place, end in ends.items() if end}
-        await self._router.forwarder.flush()
-        pause = 0.001
-        while behind := {
-            place: end for place, end in behind.items() if self._router.routed.get(place, 0) < end
-        }:
-            if behind.keys() - self._router.routed.keys():
-                committed = await self._bus.committed(self._services.backend.routers_group)
-                behind = {
-                    p: end for p, end in behind.items() if p not in committed or committed[p].offset < end
-                }
-            if behind:
-                await asyncio.sleep(pause)
-                pause = min(2 * pause, 0.05)
-                self._pass_marks()
+        forwarder, pause = self._router.forwarder, 0.001
+        await forwarder.flush()
+        while ends := await forwarder.not_reached(ends):
+            await asyncio.sleep(pause)
+            pause = min(2 * pause, 0.05)
+            self._pass_marks()

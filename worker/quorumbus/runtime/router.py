@@ -17,6 +17,7 @@ from quorumbus.runtime.delivery import to_inbox
 from quorumbus.runtime.first_offsets import first_offsets, forget_reached
 from quorumbus.runtime.forwarder import Forwarder
 from quorumbus.runtime.owner import Owner
+from quorumbus.runtime.seeds import Seeds
 from quorumbus.runtime.services import Services
 
 
@@ -25,6 +26,7 @@ class Router:
         self._kinds = services.backend.topics.command_kinds
         self.topics = [*user_topics, *self._kinds]
         self.forwarder = Forwarder(services, owner, self.topics)
+        self._seeds = Seeds(services, self.forwarder)
         self._services = services
         self._backend = services.backend
         self._user_topics = user_topics
@@ -86,34 +88,36 @@ class Router:
 
     async def _forward(self, fetched: Mapping[TopicPartition, Sequence[Record]]) -> bool:
         """Whether any input has to reach its owner through the inbox."""
-        services = self._services
+        services, outlast = self._services, self._services.outages.outlast
         if services.deployment.is_stale:
-            await services.outages.outlast(services.deployment.refresh)
-        takers = await self.forwarder.takers()
-        now, firsts = times.now(), self._first_offsets
-        outgoing: list[Outgoing] = []
+            await outlast(services.deployment.refresh)
+        now, letters = times.now(), list[Outgoing]()
+        records = self._in_order(fetched)
+        routed = [pair for record in records for pair in self._route(record, now, letters)]
+        if await outlast(self._seeds.is_taking_over):
+            await outlast(self._seeds.write_on, [message for message, _ in routed])
+            routed = [
+                (
+                    message,
+                    to_inbox(message, self._backend.topics, services.partitions) if message.known else entry,
+                )
+                for message, entry in routed
+            ]
+        is_awaited = await self.forwarder.take(routed, letters)
+        services.counts["records"] += len(records)
+        return is_awaited
+
+    def _in_order(self, fetched: Mapping[TopicPartition, Sequence[Record]]) -> list[Record]:
+        firsts = self._first_offsets
         runs = [
             [record for record in records if record.offset >= firsts[place]] if place in firsts else records
             for place, records in fetched.items()
         ]
         # By time, or after an outage a vote could overtake the event that opens its task.
         is_mixed = len(runs) > 1 and any(place.topic in self._kinds for place in fetched)
-        is_awaited, total = False, 0
-        for record in merge(*runs, key=attrgetter("timestamp")) if is_mixed else chain(*runs):
-            size = len(record.value or b"") + 1
-            total += size
-            for message, entry in self._route(record, now, outgoing):
-                outgoing.append(entry)
-                if partition := takers.get(entry.partition):
-                    entry.headers = partition.handed_over
-                    partition.submit(message, size)
-                else:
-                    is_awaited = True
-        services.counts["records"] += sum(map(len, runs))
-        self.forwarder.add(outgoing, total)
-        return is_awaited
+        return list(merge(*runs, key=attrgetter("timestamp")) if is_mixed else chain(*runs))
 
-    def _route(self, record: Record, now: int, outgoing: list[Outgoing]) -> list[tuple[AnyInput, Outgoing]]:
+    def _route(self, record: Record, now: int, letters: list[Outgoing]) -> list[tuple[AnyInput, Outgoing]]:
         services, topics, origin = self._services, self._backend.topics, origin_of(record)
         time = record.timestamp if 0 < record.timestamp < now else now
         routed: list[tuple[AnyInput, Outgoing]] = []
@@ -139,7 +143,7 @@ class Router:
             problems = [f"it could not be read: {error!r}"]
         if problems:
             services.counts["dead_letters"] += 1
-            outgoing.append(dead_letter(topics.dead_letters, origin, "; ".join(problems)))
+            letters.append(dead_letter(topics.dead_letters, origin, "; ".join(problems)))
         elif not routed:
             services.counts["unmatched_events"] += 1
         return routed

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import secrets
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
@@ -12,7 +13,8 @@ from typing import Any
 from redis.asyncio import Redis
 
 from quorumbus import values
-from quorumbus.engine.case import Case
+from quorumbus.engine.case import HEADER, Case, UnknownFormat, read_header
+from quorumbus.engine.records import Header
 from quorumbus.store.keys import PartitionKeys
 
 REPLACES = -1
@@ -208,6 +210,21 @@ class PartitionStore:
         commits = (max(seen_commits, known_commits) // _ERA + 1) * _ERA
         epoch = f"r{secrets.token_hex(4)}"
         return bool(await self._recover([self.keys.partition], [seen_commits, commits, epoch]))
+
+
+async def headers_of(
+    client: Redis, prefix: str, cases: Collection[tuple[int, str]]
+) -> dict[tuple[int, str], Header]:
+    """Of those cases, each named by partition and id, that exist and can be read."""
+    pipeline = client.pipeline(transaction=False)
+    for partition, identifier in cases:
+        pipeline.hget(PartitionKeys(prefix, partition).cases + identifier, HEADER)
+    headers = {}
+    for case, text in zip(cases, await pipeline.execute(), strict=True):
+        if text:
+            with suppress(UnknownFormat, ValueError, LookupError, TypeError):
+                headers[case] = read_header(text)
+    return headers
 
 
 def _stored_case(identifier: str, flat: list[bytes]) -> StoredCase:
