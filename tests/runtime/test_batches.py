@@ -3,13 +3,16 @@
 import asyncio
 import random
 from collections import Counter
+from contextlib import asynccontextmanager
+from functools import partial
 
 import pytest
 from quorumbus.runtime import partition, turns
+from quorumbus.runtime.turnstile import Turnstile
 from quorumbus.store.partitions import Conflict, PartitionStore
 from redis.exceptions import ConnectionError
 
-from tests.runtime.bench import ONE_CALL, Bench, app_of, done, until
+from tests.runtime.bench import APPROVAL, ONE_CALL, Bench, app_of, done, hang, until
 from tests.runtime.virtual_time import run_virtually, virtual
 
 PAIR = """{name: pair, spec: {bindings: [
@@ -174,3 +177,132 @@ async def test_a_partition_whose_redis_does_not_answer_holds_up_no_other(monkeyp
         assert len(await bench.states()) < 20
         answers.set()
         await bench.reaches(**{f"K{number}": "COMPLETED" for number in range(20)})
+
+
+CHAIN = """{name: chain, spec: {bindings: [
+    {name: check, on: {cloudEvent: go}, capability: check},
+    {name: pay, on: {cloudEvent: go}, capability: pay, requires: {bindings: [check]}}]}}"""
+
+
+@asynccontextmanager
+async def busy_loop(seconds_a_round=0.002):
+    async def spin():
+        while True:
+            asyncio.get_running_loop()._selector.seconds += seconds_a_round
+            await asyncio.sleep(0)
+
+    spinning = asyncio.create_task(spin())
+    yield
+    spinning.cancel()
+
+
+def hold_commits(monkeypatch):
+    """Until the event is set."""
+    goes_on, commit = asyncio.Event(), PartitionStore.commit
+
+    async def held(*given):
+        await goes_on.wait()
+        await asyncio.sleep(0.001)
+        await commit(*given)
+
+    monkeypatch.setattr(PartitionStore, "commit", held)
+    return goes_on
+
+
+@virtual
+async def test_an_answer_does_not_overtake_a_cancellation_that_waits_at_the_turnstile():
+    bench, checked, paid = Bench(), asyncio.Event(), Counter()
+
+    async def check(task):
+        await checked.wait()
+
+    async with bench.running(app_of(CHAIN, check=check, pay=counting(paid))) as worker:
+        await bench.publish("K")
+        await asyncio.sleep(1)
+        async with busy_loop():
+            for _ in range(20):
+                worker.services.turnstile.join(lambda: None)
+            await bench.command("cancel", "chain", "K")
+            await until(lambda: not worker.owner.partitions[0].intake.is_empty)
+            checked.set()
+            await bench.reaches(K="CANCELLED")
+    assert not paid
+
+
+@virtual
+async def test_a_cancellation_does_not_overtake_an_answer(monkeypatch):
+    bench, worked = Bench(), asyncio.Event()
+
+    async def work(task):
+        await worked.wait()
+
+    async with bench.running(app_of(ONE_CALL, work=work)):
+        await bench.publish("K")
+        await asyncio.sleep(1)
+        goes_on = hold_commits(monkeypatch)
+        await bench.publish("other")
+        worked.set()
+        await asyncio.sleep(1)
+        await bench.command("cancel", "job", "K")
+        goes_on.set()
+        await bench.reaches(K="COMPLETED")
+
+
+@virtual
+async def test_a_partition_that_is_leaving_starts_no_call_in_any_part_of_its_backlog(monkeypatch):
+    monkeypatch.setattr(partition, "_MOST_TURNS", 5)
+    bench, calls = Bench(), Counter()
+    async with bench.running(app_of(ONE_CALL, work=counting(calls))) as worker:
+        owner, goes_on = worker.owner, hold_commits(monkeypatch)
+        for number in range(20):
+            await bench.publish(f"K{number}")
+        owner._on_assigned(owner._member, set())
+        goes_on.set()
+        await asyncio.sleep(2)
+        assert not calls
+        owner._on_assigned(owner._member, {owner.place(0)})
+        await bench.reaches(K0="COMPLETED", K19="COMPLETED")
+    assert list(calls.values()) == [1] * 20
+
+
+@virtual
+async def test_an_error_in_a_case_that_was_presumed_new_is_not_held_against_the_real_one(monkeypatch):
+    monkeypatch.setattr("quorumbus.limits.COMMIT_BYTES", 20_000)
+    monkeypatch.setattr("quorumbus.limits.CACHED_CASES", 2)
+    wide = """{name: wide, spec: {bindings: [{name: a, on: {cloudEvent: go}, humanTask: {}},
+        {name: b, on: {cloudEvent: wide}, capability: work, forEach: {in: .wide}}]}}"""
+    bench = Bench()
+    async with bench.running(app_of(wide, work=hang)):
+        await bench.publish("K", "wide", [1])
+        await stream_new_cases(bench)
+        await bench.publish("K", "wide", list(range(500)))
+        await until(bench.dead_letters)
+    (letter,) = await bench.dead_letters()
+    assert "work has already started" in letter.reason and (await bench.states())["K"] == "RUNNING"
+
+
+@virtual
+async def test_a_storm_of_timers_does_not_wait_at_the_turnstile():
+    bench = Bench()
+    async with bench.running(app_of(APPROVAL)) as worker:
+        await asyncio.gather(*(bench.publish(f"K{number}") for number in range(100)))
+        await asyncio.sleep(9.5)
+        async with busy_loop():
+            for _ in range(100):
+                worker.services.turnstile.join(lambda: None)
+            await asyncio.sleep(2)
+            assert list((await bench.states()).values()) == ["FAULTED"] * 100
+
+
+@pytest.mark.parametrize(("seconds_a_round", "most_rounds"), [(0.0002, 32), (0.03, 3)])
+@virtual
+async def test_a_loop_that_is_never_idle_still_lets_the_next_in(seconds_a_round, most_rounds):
+    turnstile, admitted = Turnstile(), []
+    async with busy_loop(seconds_a_round):
+        for number in range(2):
+            turnstile.join(partial(admitted.append, number))
+        await asyncio.sleep(0)
+        assert admitted == [0]
+        for _ in range(most_rounds):
+            await asyncio.sleep(0)
+        assert admitted == [0, 1]

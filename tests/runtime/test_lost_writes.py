@@ -190,3 +190,20 @@ async def test_a_case_that_starts_anew_during_a_takeover_has_keys_of_its_own():
         await asyncio.sleep(3700)  # past its retention, and still in Redis
         assert await bench.redis.exists(bench.backend.store(0).keys.cases + "both/K")
     assert len(set(keys)) == 2
+
+
+@virtual
+async def test_a_parent_whose_child_ended_at_once_completes_again_in_a_replay():
+    parent = "{name: parent, spec: {bindings: [{name: p, on: {cloudEvent: go}, subCase: {name: child}}]}}"
+    child = "{name: child, spec: {bindings: [{name: c, on: {scopeActivated: {}}, capability: work}]}}"
+    bench = Bench()
+    async with bench.running(app_of(parent, child, work=done)) as worker:
+        await bench.publish("K")
+        await asyncio.sleep(1)
+        await bench.redis.flushall()
+        await until(lambda: worker.owner.halted)
+        await recover(bench.backend, *await find_losses(bench.backend))
+        await asyncio.sleep(20)
+    changes = (event["data"] for event in await bench.changes())
+    states = [data["to"] for data in changes if data["key"] == "K" and "item" not in data]
+    assert states == ["RUNNING", "COMPLETED"] * 2

@@ -39,3 +39,27 @@ async def test_each_call_has_its_own_context_and_outcome():
     outcomes = await asyncio.gather(*map(threads.call, range(1000)))
     threads.close()
     assert outcomes == [(None, failure) if n == 500 else ((n, "clean"), None) for n in range(1000)]
+
+
+async def test_a_call_either_runs_or_fails_when_the_system_has_no_more_threads(monkeypatch):
+    ran, spare, start, may_run = [], [], threading.Thread.start, threading.Event()
+
+    def start_if_spare(thread):
+        if not spare:
+            raise RuntimeError("can't start new thread")
+        spare.pop()
+        start(thread)
+
+    monkeypatch.setattr(threading.Thread, "start", start_if_spare)
+    threads = Threads(lambda number: may_run.wait() and ran.append(number), 8, "test")
+    with pytest.raises(RuntimeError):
+        threads.call("refused")
+    spare.append("one")
+    threads._is_summoned = True  # so that all five wait before the thread starts
+    calls = [threads.call(number) for number in range(4)]
+    threads._is_summoned = False
+    calls.append(threads.call(4))
+    may_run.set()
+    assert await asyncio.gather(*calls) == [(None, None)] * 5 and ran == list(range(5))
+    monkeypatch.undo()
+    threads.close()

@@ -53,7 +53,7 @@ class Forwarder:
         for message, entry in routed:
             if partition := takers.get(entry.partition):
                 entry.headers = partition.handed_over
-                partition.submit(message, _size_of(entry))
+                partition.intake.add_input(message, _size_of(entry))
             else:
                 is_awaited = True
         if records := [entry for _, entry in routed] + letters:

@@ -62,7 +62,7 @@ class LocalCalls:
                     self._start(case, call, effects)
 
     def answered(self, request: TaskRequest, answer: Answer) -> None:
-        self._partition.submit_answer(Result.answering(request, answer, times.now()))
+        self._partition.intake.add_answer(Result.answering(request, answer, times.now()))
 
     def reload(self, request: TaskRequest) -> None:
         self._chore(request, self._start)
@@ -130,7 +130,7 @@ class LocalCalls:
             if call and call.in_flight and token_of(case, call) == token:
                 action(case, call, effects)
 
-        self._partition.add_chore(case_id(request.definition, request.key), if_in_flight)
+        self._partition.intake.add_chore(case_id(request.definition, request.key), if_in_flight)
 
     def _request(self, case: Case, call: Call) -> TaskRequest:
         return request_for(self._services.deployment.catalog.versions[case.header.version], case, call)

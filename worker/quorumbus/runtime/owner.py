@@ -188,11 +188,11 @@ class Owner:
             if handed_over not in record.headers:
                 value = record.value or b""
                 try:
-                    partition.submit(decode_input(value), len(value))
+                    partition.intake.add_input(decode_input(value), len(value))
                 except (msgspec.DecodeError, ValueError, ArithmeticError, RecursionError) as error:
                     reason = damage_of(record) or f"not a message of the inbox: {error}"
                     letter = dead_letter(self._backend.topics.dead_letters, origin_of(record), reason)
-                    partition.submit_dead_letter(letter, len(value))
+                    partition.intake.add_letter(letter, len(value))
         partition.read_offset = records[-1].offset + 1
 
     async def _follow_resets(self) -> None:

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import time
-from collections import deque
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -12,18 +11,17 @@ from quorumbus import limits, times
 from quorumbus.bus.base import Outgoing
 from quorumbus.engine.case import WORKING
 from quorumbus.engine.turn import Effects
-from quorumbus.events.inputs import AnyInput
+from quorumbus.events.inputs import Hop
+from quorumbus.runtime.intake import PER_BATCH, Intake
 from quorumbus.runtime.local_calls import LocalCalls
 from quorumbus.runtime.relay import Relay, encode_entry, letter_for, other_records, record_of_changes, size_of
 from quorumbus.runtime.services import Services
-from quorumbus.runtime.turns import Chore, InputsByCase, TooManyCases, Turns, Work, WronglyPresumed
+from quorumbus.runtime.turns import InputsByCase, TooManyCases, Turns, Work, WronglyPresumed
 from quorumbus.store.partitions import Batch, Conflict, PartitionState
 
 log = logging.getLogger(__name__)
 HANDED_OVER = "quorumbus_session"
-_PER_BATCH = 32  # timers, and chores, so that a storm of them leaves room for new inputs
 _MOST_TURNS = 500  # in one commit, during which neither Redis nor the event loop does anything else
-_INPUT_OVERHEAD = 1000
 _POSTPONEMENT = 60_000
 
 
@@ -45,23 +43,15 @@ class Partition:
         self.next_timer: int | None = 0
         """No timer is earlier, though none need be this early."""
         self.horizon = 0
-        """Every input that reached the bus before this time is applied or in the queue."""
+        """Every input that reached the bus before this time is applied or in the intake."""
         self.busy_since: float | None = None
         self.calls = LocalCalls(self, services)
-        self._wake = asyncio.Event()
-        self.relay = Relay(services, self._wake.set)
+        self.intake = Intake(services.turnstile)
+        self.relay = Relay(services, self.intake.wake.set)
         self._services = services
         self._state = state
         self._store = services.backend.store(number)
         self._turns = Turns(services, self._store, state.epoch, self.calls.launched)
-        self._queue: list[AnyInput] = []
-        self._queue_bytes = 0
-        self._answers: list[AnyInput] = []
-        """Of local handlers. They carry on work that has begun, and so do not wait at the turnstile."""
-        self._is_in_line = self._is_admitted = False
-        self._letters: list[Outgoing] = []
-        self._chores: deque[tuple[str, Chore]] = deque()
-        self._must_commit = False
         self._leaving = False
         self._alarm: asyncio.TimerHandle | None = None
         self._alarm_for: int | None = None
@@ -71,7 +61,7 @@ class Partition:
 
     @property
     def is_full(self) -> bool:
-        if self._queue_bytes > limits.QUEUE_BYTES:
+        if self.intake.is_full:
             return True
         # A due timer waits for the input, and may be all that can end the calls of a stuck capability.
         return self._services.handlers.waiting > limits.WAITING_CALLS and not self.awaits_horizon
@@ -82,37 +72,18 @@ class Partition:
 
     @property
     def is_idle(self) -> bool:
-        has_work = self._queue or self._answers or self._letters or self._chores
-        return not (has_work or self.busy_since or self.relay.depth)
-
-    def submit(self, message: AnyInput, size: int) -> None:
-        self._queue.append(message)
-        self._queue_bytes += size + _INPUT_OVERHEAD
-        self._line_up()
-
-    def submit_answer(self, answer: AnyInput) -> None:
-        self._answers.append(answer)
-        self._wake.set()
-
-    def submit_dead_letter(self, letter: Outgoing, size: int) -> None:
-        self._letters.append(letter)
-        self._queue_bytes += size + _INPUT_OVERHEAD
-        self._line_up()
-
-    def add_chore(self, identifier: str, chore: Chore) -> None:
-        self._chores.append((identifier, chore))
-        self._line_up()
+        return self.intake.is_empty and not (self.busy_since or self.relay.depth)
 
     def move_horizon(self, horizon: int) -> None:
         self.horizon = max(self.horizon, horizon)
-        self._line_up()
+        self.intake.admit()
 
     def flush(self, always: bool = False) -> None:
         """Stores the offset and trims the outbox, which otherwise wait for the next turn's commit."""
         self.relay.publish()
         if always or self.relay.published or self.read_offset != self.stored_offset:
-            self._must_commit = True
-            self._line_up()
+            self.intake.must_commit = True
+            self.intake.line_up()
 
     async def catch_up(self) -> None:
         """Returns once the batch under way and the one after it are stored."""
@@ -132,28 +103,28 @@ class Partition:
         """Makes `run` commit what is waiting and return."""
         self._leaving = True
         self.flush(always=True)
-        self._admit()
+        self.intake.admit()
 
     async def run(self) -> None:
         """Raises Fenced."""
         relay = asyncio.create_task(self.relay.run())
-        relay.add_done_callback(lambda _: self._wake.set())
+        relay.add_done_callback(lambda _: self.intake.wake.set())
         try:
             await self._find_interrupted_work()
-            self._admit()
+            self.intake.admit()
             while True:
-                await self._wake.wait()
-                self._wake.clear()
+                await self.intake.wake.wait()
+                self.intake.wake.clear()
                 if relay.done():
                     relay.result()
                 leaving = self._leaving
-                if leaving or ((self._is_admitted or self._answers) and not self.relay.is_full):
+                if leaving or ((self.intake.is_admitted or self.intake.answers) and not self.relay.is_full):
                     self.busy_since = time.monotonic()
                     await self._run_batch(leaving)
                     if self.calls.launched:
                         await asyncio.sleep(0)  # a handler that needs no I/O answers at once
                     self.busy_since = None
-                self.relay.publish(more_is_coming=bool(self._answers))
+                self.relay.publish(more_is_coming=bool(self.intake.answers))
                 if leaving:
                     return
         finally:
@@ -163,25 +134,21 @@ class Partition:
             if self._alarm:
                 self._alarm.cancel()
 
-    def _line_up(self) -> None:
-        if not (self._is_in_line or self._is_admitted):
-            self._is_in_line = True
-            self._services.turnstile.join(self._admit)
-
-    def _admit(self) -> None:
-        self._is_in_line, self._is_admitted = False, True
-        self._wake.set()
-
     async def _find_interrupted_work(self) -> None:
         outlast = self._services.outages.outlast
         versions = await outlast(self._services.backend.registry.versions)
         resume = partial(self.calls.resume, after_crash=not self._state.released)
         for identifier in await outlast(self._store.with_status, versions, WORKING):
-            self.add_chore(identifier, resume)
+            self.intake.add_chore(identifier, resume)
 
     async def _run_batch(self, leaving: bool) -> None:
-        services, answers, self._answers = self._services, self._answers, []
-        work = self._take_all(answers, leaving) if self._is_admitted else Work(self.stored_offset, 0, answers)
+        services, intake = self._services, self.intake
+        if intake.is_admitted:
+            work = intake.take_all(self.read_offset, self.horizon)
+            work.leaving = leaving
+            services.room.set()
+        else:
+            work = intake.take_answers(self.stored_offset)
         if self.next_timer is not None and self.next_timer <= work.horizon:
             work.due = await self._due_cases(work.horizon)
         if services.deployment.is_stale:
@@ -191,23 +158,12 @@ class Partition:
             self.relay.publish()
         await self._settle(work)
         self._set_alarm()
-        if self._chores:
-            self._line_up()
-
-    def _take_all(self, answers: list[AnyInput], leaving: bool) -> Work:
-        """With no await: the offset and the horizon speak only for these inputs."""
-        work = Work(self.read_offset, self.horizon, self._queue + answers, letters=self._letters)
-        work.leaving, work.must_commit = leaving, self._must_commit
-        self._queue, self._letters, self._queue_bytes = [], [], 0
-        self._is_admitted = self._must_commit = False
-        self._services.room.set()
-        if self._chores:
-            work.chores = [self._chores.popleft() for _ in range(min(_PER_BATCH, len(self._chores)))]
-        return work
+        if intake.chores:
+            intake.admit()
 
     async def _due_cases(self, horizon: int) -> list[str]:
-        timers = await self._services.outages.outlast(self._store.earliest_timers, _PER_BATCH + 1)
-        due = [identifier for identifier, time in timers[:_PER_BATCH] if time <= horizon]
+        timers = await self._services.outages.outlast(self._store.earliest_timers, PER_BATCH + 1)
+        due = [identifier for identifier, time in timers[:PER_BATCH] if time <= horizon]
         self.next_timer = timers[len(due)][1] if len(timers) > len(due) else None
         return due
 
@@ -242,13 +198,13 @@ class Partition:
         """Gives the error if the work could not be decided, in which case nothing has changed."""
         turns, inputs = self._turns, work.by_case()
         try:
-            await turns.load(inputs, work.versions())
+            await turns.load(work, inputs)
             decision = self._decide(work, inputs)
         except TooManyCases as error:
             return error
         except Exception as error:
             turns.cache.forget(inputs)
-            return error
+            return WronglyPresumed() if turns.presumed_new else error
         if decision.batch.cases or decision.records or decision.batch.retimed or work.must_commit:
             try:
                 await self._commit(work, decision)
@@ -259,7 +215,7 @@ class Partition:
                 turns.cache.forget(inputs)
                 return WronglyPresumed()
         turns.cache.make_room()
-        if not work.leaving:
+        if not self._leaving:
             self.calls.launch(decision.effects, turns.cache.typical_weight)
         self._account(decision, len(work.letters))
         return None
@@ -317,7 +273,8 @@ class Partition:
         self.stored_offset = work.offset
         self.relay.published -= published
         if decision.records:
-            self.relay.add(decision.records, size_of(decision.entry))
+            has_messages = any(type(message) is not Hop for message in decision.effects.messages)
+            self.relay.add(decision.records, size_of(decision.entry), has_messages)
 
     def _account(self, decision: Decision, letters: int) -> None:
         counts, effects = self._services.counts, decision.effects
@@ -331,7 +288,7 @@ class Partition:
     def _set_alarm(self) -> None:
         due = self.next_timer
         if due is not None and due <= self.horizon:
-            self._line_up()
+            self.intake.admit()
         elif due != self._alarm_for:
             if self._alarm:
                 self._alarm.cancel()

@@ -75,6 +75,7 @@ class Relay:
         self.sending_since: float | None = None
         self._bytes = 0
         self._records: list[Outgoing] = []
+        self._has_messages = False
         self._services = services
         self._on_room = on_room
         self._has_work = asyncio.Event()
@@ -83,8 +84,10 @@ class Relay:
     def is_full(self) -> bool:
         return self._bytes > limits.OUTBOX_BYTES
 
-    def add(self, records: list[Outgoing], size: int) -> None:
+    def add(self, records: list[Outgoing], size: int, has_messages: bool = False) -> None:
+        """`has_messages` is for those between a parent and its child."""
         self._records += records
+        self._has_messages |= has_messages
         self._bytes += size
         self.depth += 1
 
@@ -107,8 +110,12 @@ class Relay:
             await self._has_work.wait()
             self._has_work.clear()
             records, entries, size = self._records, self.depth, self._bytes
-            self._records = []
+            self._records, has_messages, self._has_messages = [], self._has_messages, False
             self.sending_since = time.monotonic()
+            if (
+                has_messages
+            ):  # in a replay, a child's end must not come before the event that starts its parent
+                await self._services.flush_copies()
             await self._services.outages.outlast(self._services.delivery.send, records)
             self.sending_since = None
             if self.is_full:

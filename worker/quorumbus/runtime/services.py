@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import Counter
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -28,6 +29,8 @@ class Services:
     """Set whenever a partition empties its queue."""
     probation: Probation = field(default_factory=Probation)
     turnstile: Turnstile = field(default_factory=Turnstile)
+    flush_copies: Callable[[], Awaitable[None]] = field(init=False)
+    """Returns once the inbox has every input that the router has handed over."""
 
     @cached_property
     def delivery(self) -> Delivery:

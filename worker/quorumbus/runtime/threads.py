@@ -3,6 +3,7 @@
 import asyncio
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from contextvars import Context, copy_context
 
 from quorumbus.task import Handler, Task
@@ -24,8 +25,13 @@ class Threads:
     def call(self, task: Task) -> asyncio.Future[Outcome]:
         """Gives what the handler returned or raised. At most `size` calls may be open."""
         ended: asyncio.Future[Outcome] = self._loop.create_future()
-        self._waiting.append((task, copy_context(), ended))
-        self._summon()
+        self._waiting.append(call := (task, copy_context(), ended))
+        try:
+            self._summon()
+        except RuntimeError:
+            with suppress(ValueError):  # a thread has taken it meanwhile
+                self._waiting.remove(call)
+                raise
         return ended
 
     def close(self) -> None:
@@ -52,8 +58,9 @@ class Threads:
         self._is_summoned = False
         while call := self._next():
             task, context, ended = call
-            try:
+            with suppress(RuntimeError):  # this thread then takes the rest in turn
                 self._summon()
+            try:
                 outcome: Outcome = context.run(self._handler, task), None
             except BaseException as error:
                 outcome = None, error

@@ -65,9 +65,6 @@ class Work:
             found.setdefault(identifier, [])
         return found
 
-    def versions(self) -> set[str]:
-        return {message.version for message in self.inputs if type(message) is EventArrived}
-
     def take_first(self, count: int, stored_offset: int) -> Work:
         """The offset stays with the rest, and no timer gets ahead of an input."""
         inputs, self.inputs = self.inputs[:count], self.inputs[count:]
@@ -91,12 +88,13 @@ class Turns:
         self._launched = launched
         self._empty_loads = 0
 
-    async def load(self, inputs: InputsByCase, versions: set[str]) -> None:
+    async def load(self, work: Work, inputs: InputsByCase) -> None:
         """Caches those of the cases that exist, with every definition that their turns can need."""
         deployment, outlast = self._services.deployment, self._services.outages.outlast
         missing, loaded = self.cache.lacks(inputs), []
+        versions = {message.version for message in work.inputs if type(message) is EventArrived}
         self.presumed_new = set()
-        if missing and self._are_likely_new(missing, inputs):
+        if missing and self._are_likely_new(missing, work, inputs):
             self.presumed_new = set(missing)
         elif missing:
             if len(missing) > max(8, limits.LOADED_BYTES // self.cache.typical_weight):
@@ -152,9 +150,9 @@ class Turns:
         """A chore that ends a case as an error inside the engine would."""
         return lambda case, effects: self._engine.abort(case, error, now, effects)
 
-    def _are_likely_new(self, missing: list[str], inputs: InputsByCase) -> bool:
-        """A wrong guess has its batch decided twice, and would leave spans of events that never were."""
-        if self._empty_loads < _EMPTY_LOADS or self._services.handlers.tracing:
+    def _are_likely_new(self, missing: list[str], work: Work, inputs: InputsByCase) -> bool:
+        """A wrong guess has its batch decided twice, which would repeat its chores and its spans."""
+        if self._empty_loads < _EMPTY_LOADS or work.chores or self._services.handlers.tracing:
             return False
         return self.cache.just_ended.keys().isdisjoint(missing) and all(
             inputs[identifier] and type(inputs[identifier][0]) in _OPENING for identifier in missing

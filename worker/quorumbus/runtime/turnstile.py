@@ -6,7 +6,8 @@ from collections import deque
 from collections.abc import Callable
 
 _IDLE_ROUND_SECONDS = 0.0001  # a round of the loop that is quicker than this did nothing
-_PATIENCE_SECONDS = 0.05  # after which the next is let in all the same
+# After either, the next is let in all the same.
+_PATIENCE_SECONDS, _PATIENCE_ROUNDS = 0.05, 30
 
 
 class Turnstile:
@@ -35,13 +36,13 @@ class Turnstile:
         self._is_turning = True
         admit()
         now = time.monotonic()
-        loop.call_soon(self._look, loop, now, now)
+        loop.call_soon(self._look, loop, now, now + _PATIENCE_SECONDS, _PATIENCE_ROUNDS)
 
-    def _look(self, loop: asyncio.AbstractEventLoop, last_look: float, last_let_in: float) -> None:
+    def _look(self, loop: asyncio.AbstractEventLoop, last_look: float, until: float, rounds: int) -> None:
         now = time.monotonic()
         if not self._line:
             self._is_turning = False
-        elif now - last_look < _IDLE_ROUND_SECONDS or now - last_let_in > _PATIENCE_SECONDS:
+        elif now - last_look < _IDLE_ROUND_SECONDS or now > until or not rounds:
             self._let_in(self._line.popleft(), loop)
         else:
-            loop.call_soon(self._look, loop, now, last_let_in)
+            loop.call_soon(self._look, loop, now, until, rounds - 1)

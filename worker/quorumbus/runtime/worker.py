@@ -113,6 +113,7 @@ class Worker:
         self.services = Services(self.backend, partitions, deployment, handlers)
         self.owner = Owner(self.services, tasks)
         self.router = Router(self.services, self.owner, self.user_topics)
+        self.services.flush_copies = self.router.forwarder.flush
         self._is_prepared = True
         await self.router.choose_start(self.settings.start_from)
         await deployment.deploy()
