@@ -84,6 +84,7 @@ def test_cases_lists_pages_and_counts(served, command):
     counted = command("cases", "trade", "--state=faulted", "--count", "--json").stdout
     assert json.loads(counted) == {"trade": {"FAULTED": 1}}
     assert command("cases", "--older-than=1d").stderr == "No cases match.\n"
+    assert command("cases", "--prefix=typo").stderr.startswith("Nothing was deployed under the prefix typo.")
 
 
 def test_explain_traces_a_fault_and_keys_stay_text(command):

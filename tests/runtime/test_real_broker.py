@@ -141,7 +141,7 @@ async def test_the_recover_command_says_what_it_replays_and_resumes(on_servers, 
         await bench.publish("next")
         await until(lambda: worker.router.routed[TopicPartition(bench.topics.events, 0)] == 2)
         assert await recover("--dry-run") == [
-            "partition 0 lost writes: 2 inputs of 2 cases are to be replayed, from inbox offset 0",
+            "partition 0 lost writes: 2 inputs of 2 cases to replay, from inbox offset 0",
             "  job K\\x1b",
             "  job next",
             "Nothing was changed. Run again without --dry-run to resume.",

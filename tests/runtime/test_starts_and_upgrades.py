@@ -65,6 +65,8 @@ async def test_a_worker_will_not_start_without_a_handler_for_live_cases_or_on_a_
         await bench.reaches(K="RUNNING")
     with pytest.raises(SetupError, match=r"work .* an earlier version with live cases"):
         await bench.worker(app_of(NEW.replace("work", "other"), other=done)).run()
+    with pytest.raises(SetupError, match="another app's, give this one its own --prefix"):
+        await bench.worker(app_of(ONE_CALL.replace("job", "else").replace("work", "x"), x=done)).run()
     await bench.redis.hset("quorumbus:{shared}:settings", "format", 2)
     with pytest.raises(ServerError, match="format 2"):
         await bench.worker(app_of(OLD, work=done)).run()

@@ -8,7 +8,7 @@ import os
 import sys
 import sysconfig
 import traceback
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -84,7 +84,7 @@ class App:
                     raise SetupError(f"the capability {name!r} has two handlers")
         return handlers
 
-    def require_handlers(self, plans: Iterable[Plan]) -> None:
+    def require_handlers(self, plans: Sequence[Plan]) -> None:
         handlers = self.handlers
         for name, handler in handlers.items():
             try:
@@ -102,10 +102,10 @@ class App:
             if name not in handlers and not policy.capability.remote
         }
         if missing:
-            raise SetupError(
-                f"no handler for {', '.join(sorted(missing))}; "
-                "add one with @app.capability(NAME), or declare the capability `remote: true`"
-            )
+            fix = "add one with @app.capability(NAME), or declare the capability `remote: true`"
+            if {plan.name for plan in plans} - {plan.name for plan in self.plans}:
+                fix += ". If those cases are another app's, give this one its own --prefix"
+            raise SetupError(f"no handler for {', '.join(sorted(missing))}; {fix}")
 
 
 def import_app(reference: str) -> App:

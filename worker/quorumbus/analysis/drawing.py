@@ -64,7 +64,7 @@ def to_svg(graph: Graph) -> str:
     try:
         from pygraphviz import AGraph
     except ImportError:
-        raise SetupError("SVG needs Graphviz's layout: pip install 'quorumbus[svg]'") from None
+        raise SetupError("SVG needs Graphviz's layout: install quorumbus with its `svg` extra") from None
     drawing = AGraph(
         name="quorumbus", directed=True, rankdir="LR", fontname="Helvetica", fontsize=11, pad=0.2
     )

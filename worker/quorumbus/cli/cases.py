@@ -47,6 +47,8 @@ def command(
 
     async def show() -> None:
         async with servers.queries() as queries:
+            if not await queries.registry.versions():
+                click.echo(f"Nothing was deployed under the prefix {servers.prefix}.", err=True)
             if count:
                 _show_counts(await queries.counts(selection), selection.statuses, as_json)
             else:

@@ -2,6 +2,7 @@ import click
 
 from quorumbus.cli.connecting import Servers, run, server_options
 from quorumbus.cli.terminal import safe
+from quorumbus.cli.timeline import counted
 from quorumbus.runtime.recovery import Loss, Replay, find_losses, recover, replay_of
 
 
@@ -34,8 +35,8 @@ async def _recover(servers: Servers, dry_run: bool) -> None:
 
 def _describe(loss: Loss, replay: Replay) -> None:
     click.echo(
-        f"partition {loss.partition} lost writes: {replay.inputs:,} inputs of {replay.cases:,} cases "
-        f"are to be replayed, from inbox offset {loss.offset}"
+        f"partition {loss.partition} lost writes: {counted(replay.inputs, 'input')} of "
+        f"{counted(replay.cases, 'case')} to replay, from inbox offset {loss.offset}"
     )
     for definition, key in replay.first_cases:
         click.echo(safe(f"  {definition} {key}"))

@@ -112,9 +112,7 @@ class Relay:
             records, entries, size = self._records, self.depth, self._bytes
             self._records, has_messages, self._has_messages = [], self._has_messages, False
             self.sending_since = time.monotonic()
-            if (
-                has_messages
-            ):  # in a replay, a child's end must not come before the event that starts its parent
+            if has_messages:  # in a replay, a child's end must not precede its parent's start
                 await self._services.flush_copies()
             await self._services.outages.outlast(self._services.delivery.send, records)
             self.sending_since = None

@@ -107,7 +107,7 @@ def exporting() -> Iterator[None]:
     try:
         provider = None if Tracing.if_configured() else _provider_from_environment()
     except ImportError:
-        log.warning("no spans are exported: the OTEL_* variables need `pip install 'quorumbus[otel]'`")
+        log.warning("no spans are exported: the OTEL_* variables need quorumbus's `otel` extra")
     except ValueError as error:
         log.warning("no spans are exported: %s", error)
     try:
