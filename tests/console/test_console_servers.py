@@ -84,7 +84,11 @@ def test_cases_lists_pages_and_counts(served, command):
     counted = command("cases", "trade", "--state=faulted", "--count", "--json").stdout
     assert json.loads(counted) == {"trade": {"FAULTED": 1}}
     assert command("cases", "--older-than=1d").stderr == "No cases match.\n"
-    assert command("cases", "--prefix=typo").stderr.startswith("Nothing was deployed under the prefix typo.")
+
+
+def test_cases_says_when_nothing_was_deployed_under_its_prefix(servers):
+    told = CliRunner().invoke(main, ["cases", *servers, "--prefix=typo"]).stderr
+    assert told == "Nothing was deployed under the prefix typo.\nNo cases match.\n"
 
 
 def test_explain_traces_a_fault_and_keys_stay_text(command):

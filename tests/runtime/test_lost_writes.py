@@ -200,6 +200,8 @@ async def test_a_parent_whose_child_ended_at_once_completes_again_in_a_replay():
     async with bench.running(app_of(parent, child, work=done)) as worker:
         await bench.publish("K")
         await asyncio.sleep(1)
+        kinds = [json.loads(record.value)["kind"] for record in await bench.records(bench.topics.inbox)]
+        assert kinds == ["event", "start", "child-ended"]
         await bench.redis.flushall()
         await until(lambda: worker.owner.halted)
         await recover(bench.backend, *await find_losses(bench.backend))
