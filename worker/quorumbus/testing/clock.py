@@ -41,8 +41,8 @@ class VirtualLoop(asyncio.SelectorEventLoop):
         """`has_busy_threads` speaks for those that `run_in_executor` does not know of."""
         self.elapsed = 0
         """In milliseconds."""
-        self._watcher = _Selector(has_busy_threads)
-        super().__init__(self._watcher)
+        self.__selector = _Selector(has_busy_threads)  # a name that no Python's own loop can take
+        super().__init__(self.__selector)
         self._clock_resolution = _RESOLUTION
 
     def time(self) -> float:
@@ -53,17 +53,17 @@ class VirtualLoop(asyncio.SelectorEventLoop):
     ) -> asyncio.Future[_Result]:
         """Work on a thread takes no virtual time."""
         future = super().run_in_executor(executor, func, *args)
-        self._watcher.busy_threads += 1
+        self.__selector.busy_threads += 1
         future.add_done_callback(self._thread_ended)
         return future
 
     def _thread_ended(self, _: object) -> None:
-        self._watcher.busy_threads -= 1
+        self.__selector.busy_threads -= 1
 
     async def at_rest(self) -> int | None:
         """Waits until every task waits too. Gives the milliseconds until the first of them wakes."""
-        self._watcher.rest = self.create_future()
-        seconds = await self._watcher.rest
+        self.__selector.rest = self.create_future()
+        seconds = await self.__selector.rest
         return None if seconds is None else math.ceil(seconds * 1000 - 0.01)
 
     def play(self, coroutine: Coroutine[Any, Any, None]) -> None:
