@@ -1,5 +1,5 @@
 # Build from the repository's root: docker build -f compose/Dockerfile --build-arg APP=FOLDER .
-FROM python:3.11-slim
+FROM python:3.14-slim
 
 ENV PYTHONUNBUFFERED=1
 RUN --mount=type=bind,target=/source \
