@@ -11,14 +11,13 @@ from benchmarks.quorumbus_system import servers
 
 async def measure(folder: Path, scale: float) -> dict[str, object]:
     figures: dict[str, object] = {}
-    repeats = range(max(1, round(3 * scale)))
+    repeats = range(max(1, round(5 * scale)))
     async with servers(folder, "benchmarks.more.apps:growth") as stack:
         for kind, size in SIZES.items():
             await _one_case(stack.driver, kind, size, "warm")
-            small, large = [
-                median([await _one_case(stack.driver, kind, size * factor, str(n)) for n in repeats])
-                for factor in (1, 10)
-            ]
+            # In turn, so that a change in the machine's speed touches both sizes.
+            times = [await _one_case(stack.driver, kind, size * f, str(n)) for n in repeats for f in (1, 10)]
+            small, large = median(times[::2]), median(times[1::2])
             figures[kind] = {"size": size, "s": round(small, 3), "tenfold": round(large / small, 1)}
     return figures
 

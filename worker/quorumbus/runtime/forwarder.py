@@ -63,7 +63,7 @@ class Forwarder:
         return is_awaited
 
     def reach(self, positions: Mapping[TopicPartition, int]) -> None:
-        """Every record before these has been added."""
+        """Every record before these has been taken."""
         self._read = positions
         if not self._unsent:
             self.routed.update(positions)
@@ -82,7 +82,7 @@ class Forwarder:
         return self._unsent_bytes > limits.FETCH_BYTES
 
     async def flush(self) -> None:
-        """Returns once Kafka has all that was added. If it is cancelled, the next call sends that again."""
+        """Returns once Kafka has all that was taken. If it is cancelled, the next call sends that again."""
         async with self._sending:
             records, size, routed, read = self._unsent.copy(), self._unsent_bytes, self.routed, self._read
             if not records:

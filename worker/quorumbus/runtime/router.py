@@ -7,7 +7,7 @@ from heapq import merge
 from itertools import chain
 from operator import attrgetter
 
-from quorumbus import times
+from quorumbus import times, values
 from quorumbus.bus.base import BusError, Member, Outgoing, Position, Record, TopicPartition
 from quorumbus.events.commands import read_command
 from quorumbus.events.incoming import BadEvent, read_record
@@ -96,13 +96,9 @@ class Router:
         routed = [pair for record in records for pair in self._route(record, now, letters)]
         if await outlast(self._seeds.is_taking_over):
             await outlast(self._seeds.write_on, [message for message, _ in routed])
-            routed = [
-                (
-                    message,
-                    to_inbox(message, self._backend.topics, services.partitions) if message.known else entry,
-                )
-                for message, entry in routed
-            ]
+            for message, entry in routed:
+                if message.known:
+                    entry.values = [values.encode(message)]
         is_awaited = await self.forwarder.take(routed, letters)
         services.counts["records"] += len(records)
         return is_awaited
