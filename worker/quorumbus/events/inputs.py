@@ -153,5 +153,7 @@ class Hop(Input, tag="hop", kw_only=True):
 
 
 AnyInput = EventArrived | Start | Cancel | Signal | Update | Retry | Vote | Result | ChildEnded | Hop
+OPENING = (EventArrived, Start)
+"""The inputs that can start a case."""
 
 decode_input = msgspec.json.Decoder[AnyInput](AnyInput, float_hook=values.exact_number).decode

@@ -8,7 +8,7 @@ writes on each input the seed of the case that it finds in Redis.
 from collections.abc import Mapping, Sequence
 
 from quorumbus.bus.base import TopicPartition, partition_for, partitions_of
-from quorumbus.events.inputs import AnyInput, EventArrived, KnownCase, Start
+from quorumbus.events.inputs import OPENING, AnyInput, KnownCase
 from quorumbus.runtime.forwarder import Forwarder
 from quorumbus.runtime.services import Services
 from quorumbus.store.keys import case_id
@@ -34,7 +34,7 @@ class Seeds:
 
     async def write_on(self, messages: Sequence[AnyInput]) -> None:
         backend, partitions = self._services.backend, self._services.partitions
-        opening = [message for message in messages if isinstance(message, EventArrived | Start)]
+        opening = [message for message in messages if isinstance(message, OPENING)]
         cases = [(partition_for(m.key.encode(), partitions), case_id(m.definition, m.key)) for m in opening]
         headers = await headers_of(backend.redis, backend.prefix, set(cases))
         for message, case in zip(opening, cases, strict=True):

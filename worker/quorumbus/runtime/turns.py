@@ -10,7 +10,7 @@ from quorumbus.bus.base import Outgoing
 from quorumbus.engine.case import Case
 from quorumbus.engine.core import Engine
 from quorumbus.engine.turn import Effects
-from quorumbus.events.inputs import AnyInput, EventArrived, Result, Start
+from quorumbus.events.inputs import OPENING, AnyInput, EventArrived, Result
 from quorumbus.runtime.cache import CaseCache
 from quorumbus.runtime.services import Services
 from quorumbus.store.keys import case_id
@@ -20,7 +20,6 @@ Chore = Callable[[Case, Effects], None]
 InputsByCase = dict[str, list[AnyInput]]
 
 _EMPTY_LOADS = 16  # in a row, after which cases that are not in memory are presumed to be new
-_OPENING = (EventArrived, Start)
 
 
 class TooManyCases(Exception):
@@ -155,5 +154,5 @@ class Turns:
         if self._empty_loads < _EMPTY_LOADS or work.chores or self._services.handlers.tracing:
             return False
         return self.cache.just_ended.keys().isdisjoint(missing) and all(
-            inputs[identifier] and type(inputs[identifier][0]) in _OPENING for identifier in missing
+            inputs[identifier] and type(inputs[identifier][0]) in OPENING for identifier in missing
         )
